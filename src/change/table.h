@@ -1,0 +1,41 @@
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "change/type.h"
+
+namespace headrace {
+
+// The name that users query. A model's schema is empty.
+struct RelationName {
+  std::string schema;
+  std::string name;
+
+  [[nodiscard]] std::string text() const { return schema.empty() ? name : schema + "." + name; }
+  auto operator<=>(const RelationName&) const = default;
+};
+
+struct Column {
+  std::string name;
+  Type type;
+
+  bool operator==(const Column&) const = default;
+};
+
+// A source table as it is staged.
+struct Table {
+  RelationName name;
+  std::vector<Column> columns;
+  // The columns by which events name a row. Empty if every removal carries the whole row, and then
+  // rows may repeat.
+  std::vector<std::size_t> key;
+  // The source's own record of the table's shape and storage, as text; it is stored and handed back.
+  std::string fingerprint;
+
+  bool operator==(const Table&) const = default;
+};
+
+}  // namespace headrace

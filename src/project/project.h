@@ -1,0 +1,66 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+
+namespace headrace {
+
+struct WarehouseSettings {
+  std::filesystem::path file;  // Absolute.
+  std::size_t memory_bytes = 0;
+  std::chrono::seconds keep = std::chrono::hours(24);
+};
+
+struct SourceSettings {
+  std::string name;
+  std::string url;  // May hold a password.
+  // "table" or "schema.table"; `*` matches any text. Unset: every table that is safe to follow.
+  std::optional<std::vector<std::string>> tables;
+  std::vector<std::string> exclude_tables;
+  std::vector<std::string> exclude_columns;  // "table.column" or "schema.table.column", with `*`.
+  std::map<std::string, std::string> types;  // From such a column name to the type to stage it as.
+  std::string place;                         // "headrace.toml:LINE"
+};
+
+enum class Refresh : std::uint8_t { kAuto, kIncremental, kRecompute };
+
+struct ModelSettings {
+  std::string name;
+  std::string file;  // "models/NAME.sql"
+  std::string sql;   // The file's text, with lines where the file has them.
+  std::vector<std::string> key;
+  bool history = false;
+  std::vector<std::string> overwrite;
+  Refresh refresh = Refresh::kAuto;
+  // How often a model that reads the clock or draws random numbers is recomputed.
+  std::chrono::seconds every = std::chrono::minutes(1);
+  std::string place;  // "headrace.toml:LINE", or the file if the model has no section.
+};
+
+struct Project {
+  std::filesystem::path folder;  // Absolute.
+  WarehouseSettings warehouse;
+  std::vector<SourceSettings> sources;
+  std::vector<ModelSettings> models;  // By name.
+
+  // Where the project's lock, socket, identity and spill files live.
+  [[nodiscard]] std::filesystem::path state_folder() const { return folder / ".headrace"; }
+};
+
+// Reads headrace.toml and models/. Adds every problem that it finds to `problems`; the project is fit
+// for use only if there is none.
+[[nodiscard]] Project read_project(const std::filesystem::path& folder, std::vector<Problem>& problems);
+
+// Twelve hexadecimal digits that tell this project's objects on a source from any other's. They follow
+// from a random number in the state folder, made on first use, and from the warehouse's path.
+[[nodiscard]] std::string project_identity(const Project& project);
+
+}  // namespace headrace
