@@ -159,4 +159,13 @@ struct SourceOptions {
 [[nodiscard]] std::unique_ptr<Source> open_source(const SourceSettings& settings,
                                                   const SourceOptions& options);
 
+struct SourceAddress {
+  std::string database;
+  std::string url_without_password;
+  bool had_password = false;
+};
+
+// Takes a URL apart without connecting. Throws if it is malformed.
+[[nodiscard]] SourceAddress source_address(const std::string& url);
+
 }  // namespace headrace
