@@ -1,0 +1,122 @@
+#include "engine/duckdb/connection.h"
+
+#include <arrow-adbc/adbc.h>
+#include <arrow-adbc/adbc_driver_manager.h>
+#include <arrow/array/array_binary.h>
+#include <arrow/c/bridge.h>
+#include <arrow/record_batch.h>
+
+#include "base/log.h"
+#include "change/arrow.h"
+
+// DuckDB's headers are not packaged, and this is all that we need of them.
+extern "C" AdbcStatusCode duckdb_adbc_init(int version, void* driver, AdbcError* error);
+
+namespace headrace::duckdb {
+namespace {
+
+[[noreturn]] void fail(std::string message) {
+  throw Error({.what = "DuckDB refused a statement", .cause = std::move(message)});
+}
+
+template <class Function, class... Args>
+void call(Function function, Args... args) {
+  AdbcError error{};
+  const AdbcStatusCode status = function(args..., &error);
+  std::string message = error.message != nullptr ? error.message : AdbcStatusCodeMessage(status);
+  if (error.release != nullptr) error.release(&error);
+  if (status != ADBC_STATUS_OK) fail(std::move(message));
+}
+
+class Statement {
+ public:
+  Statement(AdbcConnection* connection, std::string_view description) : description_(description) {
+    call(AdbcStatementNew, connection, &handle_);
+  }
+  ~Statement() {
+    AdbcStatementRelease(&handle_, nullptr);
+    log::debug("{:.2f} ms: {}", watch_.elapsed().count() * 1e3, description_);
+  }
+  Statement(const Statement&) = delete;
+  Statement& operator=(const Statement&) = delete;
+
+  AdbcStatement* get() { return &handle_; }
+
+ private:
+  AdbcStatement handle_{};
+  std::string_view description_;
+  Stopwatch watch_;
+};
+
+}  // namespace
+
+Instance::Instance() : database_(std::make_unique<AdbcDatabase>()) {
+  call(AdbcDatabaseNew, database_.get());
+  call(AdbcDriverManagerDatabaseSetInitFunc, database_.get(), duckdb_adbc_init);
+  call(AdbcDatabaseInit, database_.get());
+}
+
+Instance::~Instance() { AdbcDatabaseRelease(database_.get(), nullptr); }
+
+Connection::Connection(Instance& instance) : connection_(std::make_unique<AdbcConnection>()) {
+  call(AdbcConnectionNew, connection_.get());
+  call(AdbcConnectionInit, connection_.get(), instance.database_.get());
+}
+
+Connection::~Connection() { AdbcConnectionRelease(connection_.get(), nullptr); }
+
+std::int64_t Connection::execute(const std::string& sql) {
+  Statement statement(connection_.get(), sql);
+  call(AdbcStatementSetSqlQuery, statement.get(), sql.c_str());
+  std::int64_t rows = 0;
+  call(AdbcStatementExecuteQuery, statement.get(), nullptr, &rows);
+  return rows;
+}
+
+void Connection::stream(const std::string& sql, const std::function<void(const Batch&)>& consume) {
+  Statement statement(connection_.get(), sql);
+  call(AdbcStatementSetSqlQuery, statement.get(), sql.c_str());
+  ArrowArrayStream stream{};
+  call(AdbcStatementExecuteQuery, statement.get(), &stream, nullptr);
+  const auto reader = require(arrow::ImportRecordBatchReader(&stream));
+  for (const auto& batch : *reader) {
+    if (!batch.ok()) fail(batch.status().message());
+    consume(*batch);
+  }
+}
+
+std::vector<std::vector<std::string>> Connection::texts(const std::string& sql) {
+  std::vector<std::vector<std::string>> rows;
+  stream(sql, [&](const Batch& batch) {
+    for (std::int64_t row = 0; row < batch->num_rows(); ++row) {
+      auto& cells = rows.emplace_back();
+      for (const auto& column : batch->columns()) {
+        const auto& texts = dynamic_cast<const arrow::StringArray&>(*column);
+        cells.emplace_back(texts.IsNull(row) ? std::string_view() : texts.GetView(row));
+      }
+    }
+  });
+  return rows;
+}
+
+void Connection::append(const TableAddress& table, std::span<const Batch> batches) {
+  if (batches.empty()) return;
+  const std::string description = "append to " + table.table;
+  Statement statement(connection_.get(), description);
+  const auto set = [&](const char* key, const char* value) {
+    call(AdbcStatementSetOption, statement.get(), key, value);
+  };
+  set(ADBC_INGEST_OPTION_TARGET_CATALOG, table.catalog.c_str());
+  set(ADBC_INGEST_OPTION_TARGET_DB_SCHEMA, table.schema.c_str());
+  set(ADBC_INGEST_OPTION_TARGET_TABLE, table.table.c_str());
+  set(ADBC_INGEST_OPTION_MODE, ADBC_INGEST_OPTION_MODE_APPEND);
+  ArrowArrayStream stream{};
+  require(arrow::ExportRecordBatchReader(
+      require(arrow::RecordBatchReader::Make({batches.begin(), batches.end()})), &stream));
+  call(AdbcStatementBindStream, statement.get(), &stream);
+  call(AdbcStatementExecuteQuery, statement.get(), nullptr, nullptr);
+}
+
+void Connection::interrupt() { AdbcConnectionCancel(connection_.get(), nullptr); }
+
+}  // namespace headrace::duckdb
