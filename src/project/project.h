@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/error.h"
@@ -45,6 +46,11 @@ struct ModelSettings {
   std::string place;  // "headrace.toml:LINE", or the file if the model has no section.
 };
 
+inline constexpr std::string_view kProjectFile = "headrace.toml";
+inline constexpr std::string_view kDefaultWarehouse = "warehouse.duckdb";
+inline constexpr std::string_view kStateFolder = ".headrace";
+inline constexpr std::string_view kOwnPrefix = "_headrace";  // No source or model has a name that starts so.
+
 struct Project {
   std::filesystem::path folder;  // Absolute.
   WarehouseSettings warehouse;
@@ -52,12 +58,28 @@ struct Project {
   std::vector<ModelSettings> models;  // By name.
 
   // Where the project's lock, socket, identity and spill files live.
-  [[nodiscard]] std::filesystem::path state_folder() const { return folder / ".headrace"; }
+  [[nodiscard]] std::filesystem::path state_folder() const { return folder / kStateFolder; }
+};
+
+enum class Purpose : std::uint8_t {
+  kAny,
+  kWarehouseOnly,  // No source will be reached, so the variables in a source's URL are left unread.
 };
 
 // Reads headrace.toml and models/. Adds every problem that it finds to `problems`; the project is fit
 // for use only if there is none.
-[[nodiscard]] Project read_project(const std::filesystem::path& folder, std::vector<Problem>& problems);
+[[nodiscard]] Project read_project(const std::filesystem::path& folder, std::vector<Problem>& problems,
+                                   Purpose purpose = Purpose::kAny);
+
+// Why a source cannot have this name; nothing if it can.
+[[nodiscard]] std::optional<std::string> fault_in_source_name(std::string_view name,
+                                                              const std::filesystem::path& warehouse);
+
+// Why no source can be followed at this URL; nothing if one can.
+[[nodiscard]] std::optional<std::string> fault_in_source_url(std::string_view url);
+
+// Creates the state folder if need be, and leaves it open to its owner alone.
+void prepare_state_folder(const Project& project);
 
 // Twelve hexadecimal digits that tell this project's objects on a source from any other's. They follow
 // from a random number in the state folder, made on first use, and from the warehouse's path.
