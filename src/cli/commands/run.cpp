@@ -1,0 +1,38 @@
+#include "cli/dispatch.h"
+#include "cli/output/progress.h"
+#include "cli/signals.h"
+#include "pipeline/installation.h"
+
+namespace headrace::cli {
+namespace {
+
+int start(const Invocation& invocation, Output& output) {
+  const StopSignals signals;
+  const bool once = invocation.options.contains("--once");
+  const Project project = load_project(invocation, output);
+  const serve::Lock lock = take_run_lock(project);
+  const auto host = Host::open(project, signals.token());
+  if (host) {
+    ProgressDisplay progress;
+    host->installation().run(
+        {.once = once, .on_copy_progress = [&](const CopyProgress& copy) { progress.show(copy); }},
+        signals.token());
+  }
+  if (once && signals.token().stop_requested()) {
+    throw Error(
+        {.what = "interrupted before catching up", .fix = "run it again; it goes on from where it stopped"});
+  }
+  return kSuccess;
+}
+
+}  // namespace
+
+Command run_command() {
+  return {.name = "run",
+          .summary = "Follow the sources and keep the models current, until stopped",
+          .examples = {"headrace run", "headrace -C /srv/shop run --once"},
+          .options = {{.name = "--once", .help = "Apply what has been committed so far, then exit"}},
+          .start = start};
+}
+
+}  // namespace headrace::cli

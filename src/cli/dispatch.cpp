@@ -1,0 +1,221 @@
+#include "cli/dispatch.h"
+
+#include <absl/strings/str_split.h>
+
+#include <format>
+#include <future>
+#include <span>
+#include <thread>
+#include <utility>
+
+#include "base/log.h"
+#include "cli/output/console.h"
+#include "cli/output/progress.h"
+#include "cli/signals.h"
+#include "pipeline/installation.h"
+
+namespace headrace::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using serve::Lock;
+
+// How long a process may take from being spawned to holding its lock, or to let go of the warehouse.
+constexpr auto kGrace = 3s;
+
+fs::path run_lock(const fs::path& folder) { return folder / kStateFolder / "run.lock"; }
+fs::path host_lock(const fs::path& folder) { return folder / kStateFolder / "host.lock"; }
+
+bool host_is_expected(const fs::path& folder) {
+  return Lock::is_held(run_lock(folder)) || Lock::is_held(host_lock(folder));
+}
+
+// Paces a loop that waits for another process, and says why once that takes a noticeable time.
+class Patience {
+ public:
+  void wait(std::string_view reason) {
+    if (watch_.elapsed() > 500ms && !std::exchange(said_, true)) log::info("waiting: {}", reason);
+    std::this_thread::sleep_for(said_ ? 50ms : 5ms);
+  }
+  [[nodiscard]] bool beyond(std::chrono::seconds time) const { return watch_.elapsed() > time; }
+
+ private:
+  Stopwatch watch_;
+  bool said_ = false;
+};
+
+constexpr std::string_view kHostIsComing = "another headrace process is opening or closing the warehouse";
+
+// The version, the command, each option as NAME=VALUE, an empty word, and the arguments.
+serve::Request to_request(const Invocation& invocation) {
+  serve::Request request{HEADRACE_VERSION, invocation.command};
+  for (const auto& [name, value] : invocation.options) request.push_back(std::format("{}={}", name, value));
+  request.emplace_back();
+  request.insert(request.end(), invocation.arguments.begin(), invocation.arguments.end());
+  return request;
+}
+
+Invocation from_request(const serve::Request& request, const fs::path& folder) {
+  if (request.at(0) != HEADRACE_VERSION) {
+    throw Error({.what = "`headrace run` is version " HEADRACE_VERSION ", and this command is not",
+                 .fix = "restart it with the same program"});
+  }
+  Invocation invocation{.folder = folder, .command = request.at(1)};
+  std::size_t word = 2;
+  for (; !request.at(word).empty(); ++word) {
+    invocation.options.insert(
+        std::pair<std::string, std::string>(absl::StrSplit(request[word], absl::MaxSplits('=', 1))));
+  }
+  invocation.arguments.assign(request.begin() + static_cast<std::ptrdiff_t>(word) + 1, request.end());
+  return invocation;
+}
+
+std::optional<int> ask_host(const Invocation& invocation, Output& output, serve::Deadline deadline = {}) {
+  return serve::send_request(invocation.folder / kStateFolder, to_request(invocation), output, deadline);
+}
+
+int perform(Installation& installation, const Invocation& invocation, Output& output,
+            const std::stop_token& stop) {
+  const Command& command = command_named(invocation.command);
+  if (command.perform == nullptr) throw Error({.what = command.name + " is not served by `headrace run`"});
+  return command.perform(installation, invocation, output, stop);
+}
+
+// Returns what `open` makes, or sets `obstacle` if that may work later.
+template <class Open>
+auto try_open(Open open, Problem& obstacle) -> decltype(open()) {
+  try {
+    return open();
+  } catch (const Error& error) {
+    if (error.problem().retry != Retry::kLater) throw;
+    obstacle = error.problem();
+    return nullptr;
+  }
+}
+
+std::unique_ptr<Host> try_host(const Project& project, const std::stop_token& closing, Problem& obstacle) {
+  prepare_state_folder(project);
+  std::optional<Lock> lock = Lock::try_take(host_lock(project.folder));
+  if (!lock) {
+    obstacle = {.what = "another headrace command has the warehouse open"};
+    return nullptr;
+  }
+  return try_open([&] { return std::make_unique<Host>(project, std::move(*lock), closing); }, obstacle);
+}
+
+// If following fails, its error says more than the command's.
+int perform_beside_run(Installation& installation, const Invocation& invocation, Output& output,
+                       std::stop_source stop) {
+  ProgressDisplay progress;
+  std::future<void> following = std::async(std::launch::async, [&] {
+    installation.run({.on_copy_progress = [&](const CopyProgress& copy) { progress.show(copy); }},
+                     stop.get_token());
+  });
+  std::optional<int> status;
+  std::exception_ptr failure;
+  try {
+    status = perform(installation, invocation, output, stop.get_token());
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  stop.request_stop();
+  following.get();
+  if (!status) std::rethrow_exception(failure);
+  return *status;
+}
+
+}  // namespace
+
+Project load_project(const Invocation& invocation, Output& output, Purpose purpose) {
+  std::vector<Problem> problems;
+  Project project = read_project(invocation.folder, problems, purpose);
+  if (problems.empty()) return project;
+  for (const Problem& problem : std::span(problems).first(problems.size() - 1)) show_error(output, problem);
+  throw Error(problems.back());
+}
+
+Lock take_run_lock(const Project& project) {
+  prepare_state_folder(project);
+  if (auto lock = Lock::try_take(run_lock(project.folder))) return std::move(*lock);
+  throw Error({.what = "cannot run " + project.folder.string(),
+               .cause = "another `headrace run` is already running in this project",
+               .fix = "use `headrace wait` to catch up with it, or stop it first"});
+}
+
+std::unique_ptr<Host> Host::open(const Project& project, const std::stop_token& stop) {
+  Problem obstacle;
+  for (Patience patience; !stop.stop_requested(); patience.wait(obstacle.text())) {
+    if (auto host = try_host(project, stop, obstacle)) return host;
+  }
+  return nullptr;
+}
+
+Host::Host(const Project& project, Lock lock, const std::stop_token& closing)
+    : lock_(std::move(lock)),
+      installation_(std::make_unique<Installation>(project, Access::kWrite)),
+      server_(
+          project.state_folder(),
+          [this, folder = project.folder](const serve::Request& request, Output& output,
+                                          const std::stop_token& stop) {
+            return perform(*installation_, from_request(request, folder), output, stop);
+          },
+          closing) {}
+
+Host::~Host() = default;
+
+int perform_reading(const Invocation& invocation, Output& output, Purpose purpose) {
+  Stopwatch without_host;
+  for (Patience patience;; patience.wait(kHostIsComing)) {
+    if (const auto status = ask_host(invocation, output)) return *status;
+    // A starting host goes first, or readers that overlap would keep it out for ever. But it may itself be
+    // waiting for a slow reader, beside which we can read.
+    if (host_is_expected(invocation.folder)) {
+      without_host = {};
+      if (!patience.beyond(kGrace)) continue;
+    }
+    const Project project = load_project(invocation, output, purpose);
+    Problem obstacle;
+    if (const auto opened =
+            try_open([&] { return std::make_unique<Installation>(project, Access::kRead); }, obstacle)) {
+      return perform(*opened, invocation, output, {});
+    }
+    if (without_host.elapsed() > kGrace && !host_is_expected(invocation.folder)) throw Error(obstacle);
+  }
+}
+
+int perform_following(const Invocation& invocation, Output& output) {
+  std::stop_source stop;
+  Problem obstacle{.what = std::string(kHostIsComing)};
+  for (Patience patience;; patience.wait(obstacle.text())) {
+    if (const auto status = ask_host(invocation, output)) return *status;
+    if (host_is_expected(invocation.folder)) continue;
+    const Project project = load_project(invocation, output);
+    if (const auto host = try_host(project, stop.get_token(), obstacle)) {
+      const StopSignals signals;
+      const std::stop_callback forward(signals.token(), [&] { stop.request_stop(); });
+      return perform_beside_run(host->installation(), invocation, output, stop);
+    }
+  }
+}
+
+std::optional<int> perform_in_run(const Invocation& invocation, Output& output, serve::Deadline deadline) {
+  const Stopwatch since_call;
+  bool saw_run = false;
+  for (Patience patience;; patience.wait("`headrace run` is not answering yet")) {
+    if (const auto status = ask_host(invocation, output, deadline)) return status;
+    const bool expired = deadline && std::chrono::steady_clock::now() >= *deadline;
+    if (host_is_expected(invocation.folder)) {
+      if (expired) return std::nullopt;
+      saw_run = true;
+    } else if (expired || since_call.elapsed() > kGrace || !fs::exists(invocation.folder / kProjectFile)) {
+      (void)load_project(invocation, output, Purpose::kWarehouseOnly);  // Its problems would be the reason.
+      throw Error(
+          {.what = "cannot " + invocation.command,
+           .cause = saw_run ? "`headrace run` has ended" : "`headrace run` is not running in this project",
+           .fix = "start it, or catch up once with `headrace run --once`"});
+    }
+  }
+}
+
+}  // namespace headrace::cli
