@@ -1,6 +1,7 @@
 """A Headrace project, driven through the command line as a user drives it."""
 
 import json
+import shutil
 import signal
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
@@ -61,6 +62,11 @@ class Project:
     def write(self, path: str, text: str) -> None:
         (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / path).write_text(text, encoding="utf-8")
+
+    def copy_from(self, other: Path) -> None:
+        """Takes another project's settings and models, and none of its state."""
+        shutil.copy(other / "headrace.toml", self.folder)
+        shutil.copytree(other / "models", self.folder / "models")
 
     def configure(
         self,

@@ -10,6 +10,8 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
+from duckdb import DuckDBPyConnection
+
 type Row = tuple[Any, ...]
 type Record = dict[str, Any]
 
@@ -23,6 +25,11 @@ def parse_json(text: str) -> Any:
 
 def as_rows(records: Iterable[Record]) -> list[Row]:
     return [tuple(record.values()) for record in records]
+
+
+def duckdb_records(connection: DuckDBPyConnection, select: str) -> list[Record]:
+    answer = connection.sql(select)
+    return [dict(zip(answer.columns, row, strict=True)) for row in answer.fetchall()]
 
 
 def canonical(value: Any) -> Any:

@@ -39,10 +39,10 @@ def unused_port() -> int:
 class Server:
     """Starts on entering a `with` block, and is deleted on leaving it. Keywords are server settings."""
 
-    def __init__(self, *, copy_of: Path | None = None, **settings: str) -> None:
+    def __init__(self, *, copy_of: Path | None = None, port: int | None = None, **settings: str) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="headrace-pg-"))
         self.data = self.folder / "data"
-        self.port = unused_port()
+        self.port = port or unused_port()
         self.settings = SETTINGS | settings
         self.admin = Database(self.port)
         self._copy_of = copy_of

@@ -9,7 +9,8 @@ from testbed import Database, Project, Server
 @pytest.fixture(scope="session")
 def server() -> Iterator[Server]:
     """Shared by the tests of one worker: use `own_server` to restart or reconfigure one."""
-    with Server(fsync="off", max_replication_slots="40", max_wal_senders="40") as started:
+    slots = {"max_replication_slots": "40", "max_wal_senders": "40"}
+    with Server(fsync="off", track_commit_timestamp="on", **slots) as started:
         yield started
 
 

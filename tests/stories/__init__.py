@@ -1,0 +1,1 @@
+"""Stories told in data: their format, their judge, and a generator of random ones."""
