@@ -33,6 +33,18 @@ std::size_t utf8_prefix_bytes(std::string_view text) {
 
 }  // namespace
 
+std::string decode_text(std::string_view bytes, const std::string& file) {
+  if (const std::size_t valid = utf8_prefix_bytes(bytes); valid < bytes.size()) {
+    const auto line = std::ranges::count(bytes.substr(0, valid), '\n') + 1;
+    throw Error({.what = "the file is not UTF-8 text",
+                 .cause = bytes.contains('\0') ? "it holds zero bytes, as UTF-16 does"
+                                               : "this line is in another encoding, such as Windows-1252",
+                 .fix = "save the file as UTF-8",
+                 .place = std::format("{}:{}", file, line)});
+  }
+  return absl::StrReplaceAll(absl::StripPrefix(bytes, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}});
+}
+
 std::string read_text_file(const std::filesystem::path& folder, const std::string& file) {
   const auto unreadable = [&](std::string cause) {
     return Error({.what = "cannot read the file", .cause = std::move(cause), .place = file});
@@ -43,17 +55,7 @@ std::string read_text_file(const std::filesystem::path& folder, const std::strin
   if (size > kLargestFileBytes) throw unreadable(std::format("it is over {} MiB", kLargestFileBytes >> 20));
   std::ifstream stream(folder / file, std::ios::binary);
   if (!stream) throw unreadable(std::generic_category().message(errno));
-  const std::string text(std::istreambuf_iterator<char>(stream), {});
-
-  if (const std::size_t valid = utf8_prefix_bytes(text); valid < text.size()) {
-    const auto line = std::ranges::count(std::string_view(text).substr(0, valid), '\n') + 1;
-    throw Error({.what = "the file is not UTF-8 text",
-                 .cause = text.contains('\0') ? "it holds zero bytes, as UTF-16 does"
-                                              : "this line is in another encoding, such as Windows-1252",
-                 .fix = "save the file as UTF-8",
-                 .place = std::format("{}:{}", file, line)});
-  }
-  return absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}});
+  return decode_text(std::string(std::istreambuf_iterator<char>(stream), {}), file);
 }
 
 bool write_new_file(const std::filesystem::path& path, std::string_view text) {

@@ -6,7 +6,10 @@
 
 namespace headrace {
 
-// The text of `folder / file`, without a byte order mark and with LF line ends. Throws unless it is UTF-8.
+// Drops a byte order mark and makes every line end in LF. Throws, naming `file`, unless the bytes are UTF-8.
+[[nodiscard]] std::string decode_text(std::string_view bytes, const std::string& file);
+
+// The decoded text of `folder / file`.
 [[nodiscard]] std::string read_text_file(const std::filesystem::path& folder, const std::string& file);
 
 // Writes the file whole and durably, or not at all. Returns false, and leaves it alone, if it exists.

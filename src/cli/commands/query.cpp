@@ -1,19 +1,23 @@
+#include <format>
 #include <iostream>
 
 #include "cli/dispatch.h"
 #include "cli/output/console.h"
 #include "cli/output/writer.h"
 #include "pipeline/installation.h"
+#include "project/files.h"
 
 namespace headrace::cli {
 namespace {
 
 std::string read_standard_input() {
-  std::string sql(serve::kMaxRequestBytes + 1, '\0');  // More is refused anyway.
-  std::cin.read(sql.data(), std::ssize(sql));
+  std::string sql(serve::kMaxRequestBytes, '\0');
+  if (std::cin.read(sql.data(), std::ssize(sql))) {
+    throw Error({.what = "cannot run the query",
+                 .cause = std::format("it is over {} MiB", serve::kMaxRequestBytes >> 20)});
+  }
   sql.resize(static_cast<std::size_t>(std::cin.gcount()));
-  if (sql.contains('\0')) throw Error({.what = "cannot run the query", .cause = "it is not UTF-8 text"});
-  return sql;
+  return decode_text(sql, "stdin");
 }
 
 int start(const Invocation& given, Output& output) {

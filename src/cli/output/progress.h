@@ -14,6 +14,7 @@ class ProgressDisplay {
  private:
   bool terminal_;
   Stopwatch since_shown_;
+  bool bar_is_up_ = false;
 };
 
 }  // namespace headrace::cli

@@ -18,9 +18,7 @@ namespace {
 
 using Cells = std::span<const std::optional<std::string_view>>;
 
-bool is_number(const Type& type) {
-  return type.is_integer() || type.is_decimal() || type.is_float();
-}
+bool is_number(const Type& type) { return type.is_integer() || type.is_decimal() || type.is_float(); }
 
 // Gathers lines into large writes. So a query that fails early prints nothing.
 class Lines {
