@@ -4,8 +4,10 @@
 #include "cli/arguments.h"
 #include "cli/output/console.h"
 
-int main(int count, char** words) {
-  using namespace headrace::cli;
+namespace headrace::cli {
+namespace {
+
+int run_program(int count, char** words) {
   (void)std::signal(SIGPIPE, SIG_IGN);
   Console console;
   try {
@@ -16,10 +18,15 @@ int main(int count, char** words) {
   } catch (const UsageError& error) {
     show_error(console, error.problem());
     return kWrongUsage;
-  } catch (const headrace::Error& error) {
+  } catch (const Error& error) {
     show_error(console, error.problem());
   } catch (const std::exception& error) {
     show_error(console, {.what = "internal error", .cause = error.what()});
   }
   return kFailure;
 }
+
+}  // namespace
+}  // namespace headrace::cli
+
+int main(int count, char** words) { return headrace::cli::run_program(count, words); }

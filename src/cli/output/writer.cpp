@@ -85,6 +85,7 @@ class CsvWriter final : public Writer {
 
   void columns(const std::vector<Column>& columns) override {
     std::vector<std::optional<std::string_view>> names;
+    names.reserve(columns.size());
     for (const Column& column : columns) names.emplace_back(column.name);
     guarded_.assign(columns.size(), formulas_ == Formulas::kDefuse);
     row(names);

@@ -30,7 +30,7 @@ class ProjectFolder : public testing::Test {
     folder = fs::canonical(mkdtemp(name.data()));
     write("models/sales.sql", "SELECT 1 AS id");
   }
-  ~ProjectFolder() override { fs::remove_all(folder); }
+  void TearDown() override { fs::remove_all(folder); }
 
   void write(const std::string& file, const std::string& text) const {
     fs::create_directories((folder / file).parent_path());

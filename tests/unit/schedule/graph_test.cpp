@@ -30,8 +30,7 @@ TEST(Graph, OrdersAChainTooLongForRecursion) {
 bool peels_away(Graph parents) {
   for (std::size_t round = 0; round < parents.size(); ++round) {
     for (auto& edges : parents) {
-      const Graph before = parents;
-      std::erase_if(edges, [&](std::size_t parent) { return before[parent].empty(); });
+      std::erase_if(edges, [&](std::size_t parent) { return parents[parent].empty(); });
     }
   }
   return std::ranges::all_of(parents, [](const auto& edges) { return edges.empty(); });

@@ -41,7 +41,7 @@ class Control : public testing::Test {
     std::string name = testing::TempDir() + std::string(150, 'd') + "XXXXXX";
     folder = mkdtemp(name.data());
   }
-  ~Control() override { fs::remove_all(folder); }
+  void TearDown() override { fs::remove_all(folder); }
 
   std::future<std::optional<int>> ask_later() {
     return std::async(std::launch::async, [this] {
