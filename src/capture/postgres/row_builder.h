@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "capture/postgres/decoder.h"
+#include "capture/postgres/table_plan.h"
+#include "capture/postgres/wire.h"
+#include "capture/source.h"
+#include "change/events.h"
+
+namespace headrace::postgres {
+
+// A TableError that also says whether a new copy would mend it.
+class RowError : public TableError {
+ public:
+  explicit RowError(const TableFault& fault) : TableError(fault.problem), needs_copy_(fault.needs_copy) {}
+
+  [[nodiscard]] TableFault fault() const { return {.problem = problem(), .needs_copy = needs_copy_}; }
+
+ private:
+  bool needs_copy_;
+};
+
+// The fault of a table that changed in a way that the log does not show.
+[[nodiscard]] TableFault changed_outside_log(const RelationName& table, std::string cause);
+
+// Gathers one table's rows into batches. Throws RowError, and is then of no further use.
+class RowBuilder {
+ public:
+  RowBuilder(TablePlan plan, Printer printer);
+  ~RowBuilder();
+  RowBuilder(const RowBuilder&) = delete;
+  RowBuilder& operator=(const RowBuilder&) = delete;
+
+  [[nodiscard]] const TablePlan& plan() const { return plan_; }
+  [[nodiscard]] std::size_t rows() const { return rows_; }
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  [[nodiscard]] bool is_full() const { return rows_ >= kRowsPerBatch || bytes_ >= kBytesPerBatch; }
+  // The enum labels that rows have held; the caller may clear it.
+  [[nodiscard]] Labels& labels() { return labels_; }
+
+  // Takes one field per staged column. An unchanged field becomes NULL.
+  void append(const Tuple& row);
+  // The same, with the columns that an event adds. A builder takes either only rows or only events.
+  void append_event(const Tuple& row, EventKind kind, std::int64_t sequence, Micros time,
+                    std::span<const std::int16_t> unchanged);
+
+  // The rows since the last call.
+  [[nodiscard]] Batch finish();
+
+ private:
+  // One row group of the warehouse.
+  static constexpr std::size_t kRowsPerBatch = 122'880;
+  static constexpr std::size_t kBytesPerBatch = std::size_t{16} << 20U;
+  struct EventColumns;
+
+  [[nodiscard]] RowError unfit(const ColumnPlan& column, const UnfitValue& value, const Tuple* row) const;
+  [[nodiscard]] std::string name_row(const Tuple& row) const;
+
+  TablePlan plan_;
+  Printer printer_;
+  Labels labels_;
+  std::vector<std::unique_ptr<Decoder>> decoders_;
+  std::unique_ptr<EventColumns> events_;
+  std::size_t rows_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace headrace::postgres
