@@ -144,6 +144,11 @@ class Project:
         return self.stop(signal.SIGKILL)
 
     @property
+    def pid(self) -> int:
+        assert self.process, "run is not started"
+        return self.process.pid
+
+    @property
     def log(self) -> str:
         path = self.folder / "run.log"
         return path.read_text(errors="replace") if path.exists() else ""

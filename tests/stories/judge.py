@@ -22,7 +22,6 @@ class WrongRelationsError(AssertionError):
 
 class Judge:
     def __init__(self, reference: Reference, models: dict[str, Model]) -> None:
-        reference.duckdb.execute(PLAIN_EVALUATION)
         self.reference = reference
         self.models = models
         self.histories: dict[str, History] = {}

@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from stories.judge import Judge, Reader, WrongRelationsError
+from stories.judge import PLAIN_EVALUATION, Judge, Reader, WrongRelationsError
 from stories.scenario import Scenario, Then
 from testbed import Database, Project, Session, assert_same_rows, difference
 from testbed.reference import Reference
@@ -74,8 +74,13 @@ def compare_version_ids(scenario: Scenario, project: Project, twin: Project) -> 
         raise WrongRelationsError("version ids differ from those of a single batch", faults)
 
 
-def play(scenario: Scenario, source: Database, folder: Path, *, with_twin: bool = False) -> None:
-    """With a twin, a second project takes all the commits in one batch, and must get the same versions."""
+def play(
+    scenario: Scenario, source: Database, folder: Path, *, with_twin: bool = False, optimize: bool = False
+) -> None:
+    """With a twin, a second project takes all the commits in one batch, and must get the same versions.
+
+    `optimize` lets the judge use DuckDB's optimiser, which large joins need.
+    """
     source.execute(scenario.setup)
     with (
         source.session() as session,
@@ -83,6 +88,8 @@ def play(scenario: Scenario, source: Database, folder: Path, *, with_twin: bool 
         Project(folder / "scheduled") as project,
         Project(folder / "twin") as twin,
     ):
+        if not optimize:
+            reference.duckdb.execute(PLAIN_EVALUATION)
         judge = Judge(reference, scenario.models)
         judge.observe(server_time(session, "clock_timestamp()"))
         for each in [project, twin] if with_twin else [project]:

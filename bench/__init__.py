@@ -1,0 +1,1 @@
+"""Measures Headrace beside PostgreSQL's own replication, and checks every result."""
