@@ -10,7 +10,6 @@ dependencies:
   - mold=2.40.4
   - ninja=1.13.2
   # Libraries
-  - asio=1.36.0
   - cli11=2.7.2
   - indicators=2.3
   - libabseil=20260526.0
