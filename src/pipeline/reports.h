@@ -8,15 +8,10 @@
 #include "base/error.h"
 #include "base/time.h"
 #include "change/table.h"
+#include "plan/describe.h"
 
 // What the commands show.
 namespace headrace {
-
-struct OperatorLine {
-  int depth = 0;
-  std::string text;  // "left join on customer_id = id"
-  std::string tier;  // "delta", "rerun" or "recompute"; empty for a scan.
-};
 
 struct Explanation {
   std::string model;

@@ -16,7 +16,8 @@ namespace headrace::duckdb {
 namespace {
 
 [[noreturn]] void fail(std::string message) {
-  throw Error({.what = "DuckDB refused a statement", .cause = std::move(message)});
+  const Retry retry = message.starts_with("INTERRUPT") ? Retry::kLater : Retry::kAfterFix;
+  throw Error({.what = "DuckDB refused a statement", .cause = std::move(message), .retry = retry});
 }
 
 template <class Function, class... Args>

@@ -1,0 +1,95 @@
+#include "engine/engine.h"
+
+#include <format>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "engine/duckdb/binder.h"
+#include "engine/duckdb/printer.h"
+#include "engine/duckdb/session.h"
+
+namespace headrace {
+namespace duckdb {
+namespace {
+
+// s / n as a 64-bit mantissa would have it, for `print_average`; `plain` where the integers would overflow.
+constexpr const char* kQuotientMacro = R"(
+CREATE MACRO memory.main._headrace_quotient(s, n, plain) AS
+CASE WHEN s = 0 OR abs(s) >= 9223372036854775807 OR n >= 4611686018427387904 THEN plain ELSE
+  sign(s) * CAST((abs(s) * (1::HUGEINT << (63 - floor(log2(abs(plain))))::INTEGER) + n // 2) // n AS DOUBLE)
+    / pow(2, 63 - floor(log2(abs(plain)))) END)";
+
+class DuckEngine final : public Engine {
+ public:
+  explicit DuckEngine(const EngineOptions& options) {
+    Connection setup(instance_);
+    const auto set = [&](const char* name, const std::string& value) {
+      setup.execute(std::format("SET GLOBAL {} = {}", name, quote_text(value)));
+    };
+    set("autoinstall_known_extensions", "false");
+    set("autoload_known_extensions", "false");
+    set("TimeZone", "UTC");
+    set("Calendar", "gregorian");
+    set("memory_limit", std::format("{}B", options.memory_bytes));
+    set("temp_directory", options.spill_folder.string());
+    set("arrow_lossless_conversion", "true");
+    set("preserve_insertion_order", "false");
+    set("checkpoint_threshold", "256MB");
+    attach(setup, options);
+    setup.execute(kQuotientMacro);
+    if (!options.read_only) {
+      setup.execute(std::format("USE {}", kWarehouseCatalog));
+      setup.execute(std::format("CREATE SCHEMA IF NOT EXISTS {}", kInternalSchema));
+      define_as_of(setup);
+    }
+    // Models and queries are users' text, and have no business with files.
+    set("enable_external_access", "false");
+    set("lock_configuration", "true");
+  }
+
+  std::unique_ptr<Session> connect() override { return make_session(instance_, scratch_); }
+  std::unique_ptr<Binder> binder() override { return make_binder(instance_); }
+
+  void sweep() override {
+    Connection connection(instance_);
+    drop_garbage(connection, scratch_);
+  }
+
+  void checkpoint() override {
+    try {
+      Connection(instance_).execute(std::format("CHECKPOINT {}", kWarehouseCatalog));
+    } catch (const Error& error) {
+      if (!error.problem().cause.starts_with("TransactionContext")) throw;
+      log::debug("no checkpoint now: {}", error.problem().cause);
+    }
+  }
+
+ private:
+  static void attach(Connection& connection, const EngineOptions& options) {
+    const std::string path = options.file ? options.file->string() : ":memory:";
+    try {
+      connection.execute(std::format("ATTACH {} AS {} (TYPE duckdb{})", quote_text(path), kWarehouseCatalog,
+                                     options.read_only ? ", READ_ONLY" : ""));
+    } catch (const Error& error) {
+      const std::string& cause = error.problem().cause;
+      if (cause.contains("Could not set lock")) {
+        throw Error({.what = "cannot open the warehouse " + path,
+                     .cause = "another process has it open",
+                     .fix = "close the other program, or read through `headrace query`",
+                     .retry = Retry::kLater});
+      }
+      throw Error({.what = "cannot open the warehouse " + path, .cause = cause, .fix = "check `url` under [warehouse]"});
+    }
+  }
+
+  Instance instance_;
+  ScratchNames scratch_{kScratchCatalog};
+};
+
+}  // namespace
+}  // namespace duckdb
+
+std::unique_ptr<Engine> open_engine(const EngineOptions& options) { return std::make_unique<duckdb::DuckEngine>(options); }
+
+}  // namespace headrace

@@ -1,0 +1,153 @@
+#include "pipeline/feed.h"
+
+#include <arrow/array/array_base.h>
+#include <arrow/record_batch.h>
+#include <arrow/util/byte_size.h>
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace headrace {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kIdleWait = 250ms;
+// Reading more often than this costs the source a catalog check each time, and gains no epoch anything.
+constexpr auto kReadInterval = 10ms;
+constexpr std::size_t kMostUnheldBytes = std::size_t{4} << 20U;
+
+template <class T>
+void move_to_end(std::vector<T>& from, std::vector<T>& to) {
+  std::ranges::move(from, std::back_inserter(to));
+}
+
+// Collects one read. Large amounts go to the engine at once, which can spill them.
+class Collector final : public EventSink {
+ public:
+  Collector(Session& session, const std::vector<TableCopy>& tables) : session_(&session), tables_(&tables) {}
+
+  void append(std::size_t table, Batch events) override {
+    const auto bytes = static_cast<std::size_t>(arrow::util::TotalBufferSize(*events));
+    TableIntake& own = of(table);
+    own.held.omits_values |= events->column(events->num_columns() - 1)->null_count() < events->num_rows();
+    own.batches.push_back(std::move(events));
+    intake_.bytes += bytes;
+    held_.try_emplace(table);
+    unheld_bytes_ += bytes;
+    if (unheld_bytes_ < kMostUnheldBytes) return;
+    for (auto& [each, held] : held_) session_->add(held, std::exchange(of(each).batches, {}), event_fields(tables_->at(each).table));
+    unheld_bytes_ = 0;
+  }
+
+  void truncate(std::size_t table, Truncation truncation) override { of(table).held.truncations.push_back(truncation); }
+
+  Intake finish(const Progress& progress) && {
+    for (const auto& [table, held] : held_) {
+      if (held.plan) of(table).held.parts.push_back(held.plan);
+    }
+    for (const auto& [table, fingerprint] : progress.fingerprints) of(table).fingerprint = fingerprint;
+    for (const auto& [table, fault] : progress.faults) of(table) = {.fault = fault};
+    intake_.position = progress.position;
+    intake_.behind = progress.behind;
+    return std::move(intake_);
+  }
+
+ private:
+  TableIntake& of(std::size_t table) { return intake_.tables[tables_->at(table).relation.number]; }
+
+  Session* session_;
+  const std::vector<TableCopy>* tables_;
+  Intake intake_{.read_at = wall_clock()};
+  std::map<std::size_t, plan::Held> held_;
+  std::size_t unheld_bytes_ = 0;
+};
+
+void merge(Intake& later, Intake& into) {
+  for (auto& [number, table] : later.tables) {
+    TableIntake& own = into.tables[number];
+    move_to_end(table.held.parts, own.held.parts);
+    move_to_end(table.held.truncations, own.held.truncations);
+    move_to_end(table.batches, own.batches);
+    own.held.omits_values |= table.held.omits_values;
+    if (table.fingerprint) own.fingerprint = table.fingerprint;
+  }
+  into.position = later.position;
+  into.behind = later.behind;
+  into.read_at = later.read_at;
+  into.bytes += later.bytes;
+}
+
+}  // namespace
+
+Feed::Feed(Source& source, Engine& engine, Gate& gate, Bell& bell, std::vector<TableCopy> tables, Position from,
+           std::size_t most_bytes)
+    : bell_(&bell),
+      tables_(std::move(tables)),
+      most_bytes_(most_bytes),
+      reader_([this, &source, &engine, &gate, from = std::move(from)](const std::stop_token& stop) {
+        try {
+          read(source, engine, gate, from, stop);
+        } catch (...) {
+          const std::scoped_lock lock(mutex_);
+          failure_ = std::current_exception();
+          bell_->ring();
+        }
+      }) {}
+
+void Feed::read(Source& source, Engine& engine, Gate& gate, Position position, const std::stop_token& stop) {
+  std::vector<FollowedTable> followed;
+  for (const TableCopy& copy : tables_) followed.push_back({copy.table, copy.joins_at.value_or(position.offset)});
+  std::unique_ptr<Log> opened = source.follow(std::move(followed), position);
+  Log& log = *opened;
+  {
+    const std::scoped_lock lock(mutex_);
+    log_ = std::move(opened);
+  }
+  const std::unique_ptr<Session> session = engine.connect();
+  while (!stop.stop_requested()) {
+    const auto started = std::chrono::steady_clock::now();
+    std::optional<Intake> intake;
+    gate.pass(position.offset, stop, [&](std::optional<LogOffset> limit) {
+      Collector collector(*session, tables_);
+      const Progress progress = log.read(collector, kIdleWait, limit, stop);
+      intake = std::move(collector).finish(progress);
+    });
+    if (!intake) return;
+    position = intake->position;
+    const bool behind = intake->behind;
+    deliver(std::move(*intake), stop);
+    if (!behind) std::this_thread::sleep_until(started + kReadInterval);
+  }
+}
+
+void Feed::deliver(Intake intake, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  // A faulty table's earlier events are good, and must be applied in an epoch before the one that stops it.
+  if (std::ranges::any_of(intake.tables, [](const auto& entry) { return entry.second.fault.has_value(); }) &&
+      !taken_.wait(lock, stop, [&] { return !pending_; })) {
+    return;
+  }
+  if (pending_) {
+    merge(intake, *pending_);
+  } else {
+    pending_ = std::move(intake);
+  }
+  bell_->ring();
+  taken_.wait(lock, stop, [&] { return !pending_ || pending_->bytes < most_bytes_; });
+}
+
+std::optional<Intake> Feed::take() {
+  const std::scoped_lock lock(mutex_);
+  if (!pending_ && failure_) std::rethrow_exception(failure_);
+  taken_.notify_one();
+  return std::exchange(pending_, std::nullopt);
+}
+
+void Feed::acknowledge(LogOffset offset) {
+  const std::scoped_lock lock(mutex_);
+  if (log_ && !failure_) log_->acknowledge(offset);
+}
+
+}  // namespace headrace

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "capture/source.h"
+#include "pipeline/bell.h"
+#include "pipeline/gate.h"
+#include "store/catalog.h"
+#include "store/staging.h"
+
+namespace headrace {
+
+struct TableIntake {
+  HeldEvents held;
+  std::vector<Batch> batches;  // Too few to have been worth holding yet.
+  std::optional<TableFault> fault;
+  std::optional<std::string> fingerprint;
+};
+
+// Whole transactions that have been read and not yet applied: the next epoch.
+struct Intake {
+  Position position;
+  bool behind = false;
+  Micros read_at = 0;
+  std::size_t bytes = 0;
+  std::map<std::int64_t, TableIntake> tables;  // By relation number.
+};
+
+// Reads one source's log on a thread of its own, while earlier epochs are applied. What is not taken
+// accumulates, so epochs grow under load; past `most_bytes` the reader waits.
+class Feed {
+ public:
+  Feed(Source& source, Engine& engine, Gate& gate, Bell& bell, std::vector<TableCopy> tables, Position from, std::size_t most_bytes);
+
+  [[nodiscard]] const std::vector<TableCopy>& tables() const { return tables_; }
+  // Throws the reader's failure, once all before it has been taken.
+  [[nodiscard]] std::optional<Intake> take();
+  void acknowledge(LogOffset offset);
+
+ private:
+  void read(Source& source, Engine& engine, Gate& gate, Position position, const std::stop_token& stop);
+  void deliver(Intake intake, const std::stop_token& stop);
+
+  Bell* bell_;
+  std::vector<TableCopy> tables_;
+  std::size_t most_bytes_;
+
+  std::mutex mutex_;
+  std::condition_variable_any taken_;
+  std::unique_ptr<Log> log_;
+  std::optional<Intake> pending_;
+  std::exception_ptr failure_;
+  std::jthread reader_;
+};
+
+}  // namespace headrace

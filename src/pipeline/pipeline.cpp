@@ -1,0 +1,178 @@
+#include "pipeline/pipeline.h"
+
+#include <absl/cleanup/cleanup.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <list>
+
+#include "base/log.h"
+#include "pipeline/housekeeping.h"
+#include "pipeline/preflight.h"
+#include "pipeline/resources.h"
+#include "pipeline/stops.h"
+
+namespace headrace {
+namespace {
+
+// `--once` gives up on a lost source after this many attempts, about a quarter of a minute.
+constexpr int kAttemptsForOnce = 7;
+
+// A copy of a warehouse must not read from the original's slot, or each would lose what the other took.
+std::string identity_for(const Project& project, const Catalog& catalog, const std::string& source) {
+  const auto stored = catalog.sources.find(source);
+  if (stored == catalog.sources.end()) return project_identity(project);
+  const std::filesystem::path home = stored->second.home;
+  std::error_code unreadable;
+  const bool copied = std::filesystem::exists(home, unreadable) && !std::filesystem::equivalent(home, project.warehouse.file, unreadable);
+  return copied ? project_identity(project) : stored->second.identity;
+}
+
+class Pipeline {
+ public:
+  Pipeline(Plant& plant, const RunOptions& options)
+      : plant_(&plant), housekeeping_(plant.store, plant.sessions, plant.project.warehouse.keep), once_(options.once) {
+    const Resources resources(plant.project);
+    const Catalog& catalog = plant.store.catalog();
+    const std::string home = plant.project.warehouse.file.string();
+    std::map<std::string, Inspection> inspections = preflight(plant, options);
+    const char* const indexes = std::getenv("HEADRACE_INDEXES");  // NOLINT(concurrency-mt-unsafe): never set.
+    const std::string mode = indexes != nullptr ? indexes : "";
+    // One pass over a backlog would end before an index had paid for itself.
+    if (mode == "always" || (mode != "never" && !once_)) plant.store.use_indexes(resources.index_bytes, mode == "always");
+
+    CatalogEdit edit;
+    for (const SourceLink& link : plant.sources) {
+      const auto stored = catalog.sources.find(link.name);
+      if (stored == catalog.sources.end()) {
+        edit.sources[link.name] = SourceRecord{link.identity, home};
+      } else if (stored->second.identity == link.identity && stored->second.home != home) {
+        edit.sources.emplace(link.name, stored->second).first->second->home = home;
+      }
+      if (!inspections.contains(link.name)) continue;
+      for (const Table& table : inspections.at(link.name).tables) {
+        if (!catalog.tables.contains(table.name)) edit.tables[table.name] = TableRecord{.source = link.name};
+      }
+    }
+    plant.models.revise(std::move(edit));
+
+    for (SourceLink& link : plant.sources) {
+      auto inspection = inspections.extract(link.name);
+      sources_.emplace_back(link,
+                            SourceContext{&plant.store, &plant.sessions, &plant.models, &plant.bell, home, resources.epoch_bytes,
+                                          resources.copy_workers, options.on_copy_progress},
+                            inspection ? std::optional(std::move(inspection.mapped())) : std::nullopt);
+    }
+  }
+
+  void run(const std::stop_token& stop) {
+    std::future<void> caught_up;
+    if (once_) {
+      Request& own = open_.emplace_back();
+      for (const SourceLink& link : plant_->sources) own.offsets[link.name] = link.source->barrier();
+      caught_up = own.done.get_future();
+    }
+    while (!stop.stop_requested()) {
+      bool moved = false;
+      const std::int64_t epochs = plant_->models.epochs();
+      for (SourceRunner& source : sources_) moved = source.step() || moved;
+      for (Request& request : plant_->requests.take()) admit(std::move(request));
+      plant_->models.tend();
+      std::erase_if(open_, [&](Request& request) { return serve(request); });
+      if (once_ && caught_up.wait_for(std::chrono::seconds(0)) == std::future_status::ready) break;
+      housekeeping_.tend(plant_->models.epochs() != epochs);
+      if (!moved) plant_->bell.wait(std::chrono::milliseconds(200), stop);
+    }
+    for (SourceRunner& source : sources_) source.finish();
+    housekeeping_.finish();
+    if (!once_ || stop.stop_requested()) return;
+    caught_up.get();
+    plant_->require_healthy();
+  }
+
+ private:
+  void admit(Request request) {
+    for (const RelationName& table : request.resync) {
+      const auto known = plant_->store.catalog().tables.find(table);
+      if (known == plant_->store.catalog().tables.end()) continue;
+      std::ranges::find(sources_, known->second.source, &SourceRunner::name)->resync(table, "a resync was asked for");
+    }
+    open_.push_back(std::move(request));
+    plant_->bell.ring();
+  }
+
+  // Returns whether the request is over.
+  bool serve(Request& request) {
+    bool reached = true;
+    bool settled = true;
+    for (const SourceRunner& source : sources_) {
+      const auto offset = request.offsets.find(source.name());
+      if (offset == request.offsets.end() || (source.reached(offset->second) && (!request.settle || source.settled()))) continue;
+      const std::optional<Problem>& failure = source.failure();
+      if (failure && (failure->retry == Retry::kAfterFix || (once_ && source.failures() >= kAttemptsForOnce))) {
+        request.done.set_exception(std::make_exception_ptr(Error(*failure)));
+        return true;
+      }
+      reached = reached && source.reached(offset->second);
+      settled = false;
+    }
+    if (!reached || !settled) return false;
+    // What mends a stopped relation may have been among the commits just applied.
+    if (request.settle && !std::exchange(request.retried, true)) {
+      for (SourceRunner& source : sources_) source.hurry();
+      plant_->models.hurry();
+      plant_->bell.ring();
+      return false;
+    }
+    request.done.set_value();
+    return true;
+  }
+
+  Plant* plant_;
+  Housekeeping housekeeping_;
+  bool once_;
+  std::list<SourceRunner> sources_;
+  std::list<Request> open_;
+};
+
+}  // namespace
+
+Plant::Plant(Project opened, Access access)
+    : project(std::move(opened)),
+      engine(open_engine(engine_options(project, access))),
+      store(*engine, access == Access::kWrite),
+      sessions(*engine),
+      models(project.models, store, sessions) {
+  for (const SourceSettings& settings : project.sources) {
+    const std::string identity = identity_for(project, store.catalog(), settings.name);
+    sources.emplace_back(settings.name, identity, open_source(settings, {identity, Resources(project).copy_workers}));
+  }
+}
+
+void Plant::require_healthy() const {
+  std::vector<Problem> edits;
+  for (const auto& [name, problem] : models.broken_edits()) edits.push_back(problem);
+  require_none_stopped(store.snapshot(), edits);
+}
+
+void run_pipeline(Plant& plant, const RunOptions& options, const std::stop_token& stop) {
+  const absl::Cleanup close = [&] { plant.requests.close(); };
+  // Work that is short ends cleanly; a long build or epoch is cut off, and done again by the next run.
+  std::jthread cutter([&](const std::stop_token& over) {
+    Bell stopped;
+    const std::stop_callback ring(stop, [&] { stopped.ring(); });
+    while (!stop.stop_requested() && !over.stop_requested()) stopped.wait(std::chrono::hours(1), over);
+    for (auto grace = std::chrono::milliseconds(3000); !over.stop_requested(); grace = std::chrono::milliseconds(50)) {
+      Bell().wait(grace, over);
+      if (!over.stop_requested()) plant.sessions.interrupt();
+    }
+  });
+  try {
+    Pipeline(plant, options).run(stop);
+  } catch (const Error& error) {
+    if (!stop.stop_requested()) throw;
+    log::debug("stopped in the middle of some work: {}", error.what());
+  }
+}
+
+}  // namespace headrace

@@ -1,0 +1,44 @@
+#include "pipeline/resources.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <format>
+#include <thread>
+
+namespace headrace {
+namespace {
+
+// Code, stacks, batches in flight, and what the allocators keep.
+constexpr std::size_t kUncounted = std::size_t{256} << 20U;
+constexpr std::size_t kLeastCounted = std::size_t{128} << 20U;
+// The engine gets this much before indexes get any: they are only a cache.
+constexpr std::size_t kEngineFirst = std::size_t{512} << 20U;
+
+std::size_t counted(const Project& project) {
+  const std::size_t all = project.warehouse.memory_bytes;
+  return std::max(all - std::min(all, kUncounted + (all / 16)), kLeastCounted);
+}
+
+std::size_t for_indexes(const Project& project) { return (counted(project) - std::min(counted(project), kEngineFirst)) * 3 / 5; }
+
+}  // namespace
+
+Resources::Resources(const Project& project)
+    : engine_bytes(counted(project) - for_indexes(project)),
+      index_bytes(static_cast<std::int64_t>(for_indexes(project))),
+      epoch_bytes(std::min(engine_bytes / 12, std::size_t{256} << 20U)),
+      copy_workers(std::clamp(std::thread::hardware_concurrency(), 1U, 4U)) {}
+
+EngineOptions engine_options(const Project& project, Access access) {
+  const bool reads = access == Access::kRead;
+  EngineOptions options{.memory_bytes = Resources(project).engine_bytes,
+                        .spill_folder = project.state_folder() / (reads ? std::format("spill-{}", getpid()) : "spill")};
+  if (!reads || std::filesystem::exists(project.warehouse.file)) {
+    options.file = project.warehouse.file;
+    options.read_only = reads;
+  }
+  return options;
+}
+
+}  // namespace headrace

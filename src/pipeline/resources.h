@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "engine/engine.h"
+#include "pipeline/installation.h"
+
+namespace headrace {
+
+// The one memory budget, shared out.
+struct Resources {
+  explicit Resources(const Project& project);
+
+  std::size_t engine_bytes;
+  std::int64_t index_bytes;
+  std::size_t epoch_bytes;  // Of one source's events, as they arrive.
+  std::size_t copy_workers;
+};
+
+[[nodiscard]] EngineOptions engine_options(const Project& project, Access access);
+
+}  // namespace headrace

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "store/index/key_index.h"
+#include "store/layout.h"
+#include "store/update.h"
+
+namespace headrace {
+
+// A stored relation as its one writer sees it. Reads may run side by side, but not beside a write.
+class Relation final : public plan::Input {
+ public:
+  // Reads the counters from the tables, which must exist. `indexing` may be null.
+  Relation(Layout layout, Session& session, Indexing* indexing);
+
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] const plan::Fields& fields() const override { return layout_.fields(); }
+  [[nodiscard]] std::int64_t rows() const { return rows_; }
+  [[nodiscard]] std::int64_t unfolded() const { return unfolded_; }
+
+  // These also have the rows' `id` and `since`.
+  [[nodiscard]] plan::Plan before() const override;
+  [[nodiscard]] plan::Plan matching(plan::Workspace& workspace, const plan::Plan& probe, const plan::Keys& keys) const override;
+  [[nodiscard]] plan::Plan after(const Update& update) const;
+
+  // Makes new rows ready to add. Their `id` field numbers them from 0.
+  [[nodiscard]] plan::Plan with_ids(const plan::Plan& rows, const plan::Expr& since) const;
+
+  // Requires: a transaction. If that fails, the relation must not be used again.
+  void load(Session& session, const Update& update, bool keep_changes);
+  // Call once the load is committed.
+  void loaded(Session& session, const Update& update);
+  // Deletes the rows that have ended. Requires: as for `load`.
+  void fold(Session& session);
+
+ private:
+  std::int64_t remove(Session& session, const plan::Plan& ids) const;
+
+  Layout layout_;
+  std::int64_t rows_ = 0;
+  std::int64_t unfolded_ = 0;
+  std::int64_t next_id_ = 0;
+  std::unique_ptr<KeyIndex> index_;
+};
+
+}  // namespace headrace
