@@ -9,9 +9,8 @@ namespace headrace {
 Type Type::decimal(int width, int scale) { return {std::format("DECIMAL({},{})", width, scale)}; }
 
 bool Type::is_integer() const {
-  constexpr std::array<std::string_view, 9> kIntegers{"TINYINT",   "SMALLINT", "INTEGER",
-                                                      "BIGINT",    "HUGEINT",  "UTINYINT",
-                                                      "USMALLINT", "UINTEGER", "UBIGINT"};
+  constexpr std::array<std::string_view, 9> kIntegers{
+      "TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT", "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT"};
   return std::ranges::contains(kIntegers, name);
 }
 

@@ -31,7 +31,8 @@ class Session : public plan::Workspace {
   // Adds to a held result, or starts one if it is empty. The batches' columns are cast to `fields`.
   virtual void add(plan::Held& held, std::span<const Batch> batches, const plan::Fields& fields) = 0;
   // Runs a model's own text with `relations` in place of the public ones, and casts it to `fields`.
-  [[nodiscard]] virtual plan::Held hold_select(const std::string& sql, const std::map<RelationName, View>& relations,
+  [[nodiscard]] virtual plan::Held hold_select(const std::string& sql,
+                                               const std::map<RelationName, View>& relations,
                                                const plan::Fields& fields) = 0;
   virtual void read(const plan::Plan& plan, const std::function<void(const Batch&)>& consume) = 0;
   // Requires: every field is text. NULL reads as empty.
@@ -50,8 +51,10 @@ class Session : public plan::Workspace {
   virtual void drop_table(const std::string& table) = 0;
   // These return the number of rows.
   virtual std::int64_t insert(const std::string& table, const plan::Plan& rows) = 0;
-  // Removes the rows of `scan`, a scan of one internal table, that meet `conditions` with some row of `probe`.
-  virtual std::int64_t remove(const plan::Plan& scan, const plan::Plan& probe, const plan::Exprs& conditions) = 0;
+  // Removes the rows of `scan`, a scan of one internal table, that meet `conditions` with some row of
+  // `probe`.
+  virtual std::int64_t remove(const plan::Plan& scan, const plan::Plan& probe,
+                              const plan::Exprs& conditions) = 0;
   // Requires: a transaction.
   virtual void append(const std::string& table, const Batch& rows) = 0;
 

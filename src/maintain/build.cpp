@@ -23,37 +23,50 @@ std::vector<Column> columns_of(const Fields& fields) {
 }
 
 // An edited model's old versions in its new columns, which are matched by name.
-Plan carried_versions(const ModelPlan& model, const ModelRecord& previous, const Layout& target, Micros time) {
+Plan carried_versions(const ModelPlan& model, const ModelRecord& previous, const Layout& target,
+                      Micros time) {
   const Layout old(previous.relations.back());
   plan::Assignments columns;
   for (const Expr& wanted : target.fields()) {
-    const auto found = std::ranges::find_if(old.fields(), [&](const Expr& each) { return absl::EqualsIgnoreCase(each.text(), wanted.text()); });
-    columns.emplace_back(wanted, found == old.fields().end() ? plan::null(wanted.type())
-                                                             : Expr(Expr::Kind::kTryCast, wanted.type(), "", {*found}));
+    const auto found = std::ranges::find_if(
+        old.fields(), [&](const Expr& each) { return absl::EqualsIgnoreCase(each.text(), wanted.text()); });
+    columns.emplace_back(wanted, found == old.fields().end()
+                                     ? plan::null(wanted.type())
+                                     : Expr(Expr::Kind::kTryCast, wanted.type(), "", {*found}));
   }
   Plan versions = plan::project(old.live(), columns);
   const Expr& id = target.fields().at(model.columns.size());
   const Expr& valid_to = target.fields().back();
   // Under another key the open versions need not be unique.
   if (previous.settings.key != model.settings.key) {
-    versions = plan::extend(versions, {{valid_to, plan::coalesce(valid_to, plan::literal(iso_8601(time), valid_to.type()))}});
+    versions = plan::extend(
+        versions, {{valid_to, plan::coalesce(valid_to, plan::literal(iso_8601(time), valid_to.type()))}});
   }
   std::vector<plan::Call> newest;
   plan::Assignments overwritten;
   for (const Expr& each : plan::pick(target.fields(), model.history->overwrite)) {
-    newest.push_back({.result = plan::field_like(each), .function = "first_value", .args = {each}, .order = {{.value = id, .descending = true}}});
+    newest.push_back({.result = plan::field_like(each),
+                      .function = "first_value",
+                      .args = {each},
+                      .order = {{.value = id, .descending = true}}});
     overwritten.emplace_back(each, newest.back().result);
   }
   if (newest.empty()) return versions;
-  return plan::select(plan::extend(plan::window(versions, plan::pick(target.fields(), model.history->key), newest), overwritten), target.fields());
+  return plan::select(
+      plan::extend(plan::window(versions, plan::pick(target.fields(), model.history->key), newest),
+                   overwritten),
+      target.fields());
 }
 
 // Whether every value of the old versions is still there in the new.
 bool carries_everything(const ModelPlan& model, const ModelRecord& previous) {
   const std::vector<Column> columns = model.public_columns();
   const auto kept = [&](const Column& column) { return std::ranges::contains(columns, column); };
-  const auto was_overwritten = [&](const std::string& name) { return std::ranges::contains(previous.settings.overwrite, name); };
-  return std::ranges::all_of(previous.relations.back().columns, kept) && std::ranges::all_of(model.settings.overwrite, was_overwritten) &&
+  const auto was_overwritten = [&](const std::string& name) {
+    return std::ranges::contains(previous.settings.overwrite, name);
+  };
+  return std::ranges::all_of(previous.relations.back().columns, kept) &&
+         std::ranges::all_of(model.settings.overwrite, was_overwritten) &&
          (model.settings.overwrite.empty() || previous.settings.key == model.settings.key);
 }
 
@@ -94,10 +107,12 @@ class Builder {
   }
 
   [[nodiscard]] Plan whole(const plan::Stage& stage) const {
-    return plan::resolve(plan::whole_stage(stage), [&](const RelationName& name) { return inputs_.at(name).plan; });
+    return plan::resolve(plan::whole_stage(stage),
+                         [&](const RelationName& name) { return inputs_.at(name).plan; });
   }
 
-  Layout create(ModelRecord& record, std::vector<Column> columns, std::optional<std::vector<std::size_t>> key) {
+  Layout create(ModelRecord& record, std::vector<Column> columns,
+                std::optional<std::vector<std::size_t>> key) {
     Layout layout = store_->create(*session_, std::move(columns), std::move(key));
     record.relations.push_back(layout.record());
     return layout;
@@ -120,14 +135,19 @@ class Builder {
 
 std::string signature_of(const ModelPlan& model, const Catalog& catalog) {
   std::string text = model.text;
-  for (const Column& column : model.columns) text += std::format("\n{} {}", quote_name(column.name), column.type.name);
-  for (const RelationName& name : model.reads) text += std::format("\n{}", public_relation(catalog, name)->number);
+  for (const Column& column : model.columns)
+    text += std::format("\n{} {}", quote_name(column.name), column.type.name);
+  for (const RelationName& name : model.reads)
+    text += std::format("\n{}", public_relation(catalog, name)->number);
   return digest(text);
 }
 
 ModelRecord build_model(Session& session, Store& store, const ModelPlan& model, const Catalog& catalog,
                         const ModelRecord& previous, Micros time) {
-  ModelRecord record{.settings = model.settings, .signature = signature_of(model, catalog), .sources = model.sources, .computed_at = wall_clock()};
+  ModelRecord record{.settings = model.settings,
+                     .signature = signature_of(model, catalog),
+                     .sources = model.sources,
+                     .computed_at = wall_clock()};
   if (model.history) {
     record.archives = previous.archives;
     record.counters = previous.counters;

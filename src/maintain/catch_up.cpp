@@ -19,8 +19,10 @@ class PastInput final : public plan::Input {
   [[nodiscard]] const plan::Fields& fields() const override { return now_->fields(); }
   [[nodiscard]] Plan before() const override { return undo(now_->before(), later_); }
 
-  [[nodiscard]] Plan matching(plan::Workspace& workspace, const Plan& probe, const plan::Keys& keys) const override {
-    return undo(now_->matching(workspace, probe, keys), plan::restrict(plan::JoinKind::kSemi, later_, probe, keys));
+  [[nodiscard]] Plan matching(plan::Workspace& workspace, const Plan& probe,
+                              const plan::Keys& keys) const override {
+    return undo(now_->matching(workspace, probe, keys),
+                plan::restrict(plan::JoinKind::kSemi, later_, probe, keys));
   }
 
  private:
@@ -36,8 +38,12 @@ class PastInput final : public plan::Input {
 class CatchUp {
  public:
   CatchUp(Session& session, Store& store, const ModelPlan& model)
-      : session_(&session), store_(&store), model_(&model), source_(model.sources.empty() ? "" : *model.sources.begin()) {
-    for (const std::string& source : model.sources) now_ = std::max(now_, store.catalog().sources.at(source).position->clock);
+      : session_(&session),
+        store_(&store),
+        model_(&model),
+        source_(model.sources.empty() ? "" : *model.sources.begin()) {
+    for (const std::string& source : model.sources)
+      now_ = std::max(now_, store.catalog().sources.at(source).position->clock);
   }
 
   void run() {
@@ -55,13 +61,18 @@ class CatchUp {
   }
 
  private:
-  [[nodiscard]] const ModelRecord& record() const { return store_->catalog().models.at(model_->settings.name); }
+  [[nodiscard]] const ModelRecord& record() const {
+    return store_->catalog().models.at(model_->settings.name);
+  }
   [[nodiscard]] Micros standing() const { return record().stop->at.at(source_).clock; }
-  Relation& input(const RelationName& name) { return store_->open(*session_, *public_relation(store_->catalog(), name)); }
+  Relation& input(const RelationName& name) {
+    return store_->open(*session_, *public_relation(store_->catalog(), name));
+  }
 
   std::vector<Micros> commit_times() {
     std::vector<Plan> changes;
-    for (const RelationName& name : model_->reads) changes.push_back(input(name).layout().changes_after(standing()));
+    for (const RelationName& name : model_->reads)
+      changes.push_back(input(name).layout().changes_after(standing()));
     const plan::Fields time{plan::time_field()};
     std::vector<Micros> times{now_};
     for (const auto& row : session_->numbers(plan::distinct(plan::union_all(time, changes), time))) {
@@ -99,8 +110,11 @@ class CatchUp {
       failing += reach;
       reach *= 2;
     }
-    const auto at = [&](std::size_t place) { return times.begin() + static_cast<std::ptrdiff_t>(std::min(place, times.size() - 1)); };
-    return static_cast<std::size_t>(std::partition_point(at(failing + 1), at(failing + reach), fails) - times.begin());
+    const auto at = [&](std::size_t place) {
+      return times.begin() + static_cast<std::ptrdiff_t>(std::min(place, times.size() - 1));
+    };
+    return static_cast<std::size_t>(std::partition_point(at(failing + 1), at(failing + reach), fails) -
+                                    times.begin());
   }
 
   ModelUpdate refresh(Micros through, Timing timing) {
@@ -110,12 +124,18 @@ class CatchUp {
       const Relation& relation = input(name);
       InputChange& change = inputs[name] = {&relation, &relation, {}};
       if (model_->stages.empty()) continue;
-      const Plan later = session_->hold(plan::net({relation.layout().changes_after(standing())}, relation.fields(), Timing::kTimed)).plan;
+      const Plan later = session_
+                             ->hold(plan::net({relation.layout().changes_after(standing())},
+                                              relation.fields(), Timing::kTimed))
+                             .plan;
       change.before = &pasts.emplace_back(relation, later);
-      change.update.timed = plan::filter(later, {plan::compare(plan::time_field(), "<=", plan::number(through))});
-      if (timing == Timing::kNet) change.update.net = session_->hold(plan::net({change.update.timed}, relation.fields(), timing)).plan;
+      change.update.timed =
+          plan::filter(later, {plan::compare(plan::time_field(), "<=", plan::number(through))});
+      if (timing == Timing::kNet)
+        change.update.net = session_->hold(plan::net({change.update.timed}, relation.fields(), timing)).plan;
     }
-    return refresh_model(*session_, *store_, *model_, record(), std::move(inputs), {model_->stages.empty() ? through : standing(), through, timing});
+    return refresh_model(*session_, *store_, *model_, record(), std::move(inputs),
+                         {model_->stages.empty() ? through : standing(), through, timing});
   }
 
   std::optional<ModelUpdate> attempt(Micros through, Timing timing) {
@@ -167,6 +187,8 @@ bool can_catch_up(const ModelPlan& model, const Catalog& catalog) {
   return at.contains(source) && at.at(source).clock >= catalog.sources.at(source).kept_since;
 }
 
-void catch_up(Session& session, Store& store, const ModelPlan& model) { CatchUp(session, store, model).run(); }
+void catch_up(Session& session, Store& store, const ModelPlan& model) {
+  CatchUp(session, store, model).run();
+}
 
 }  // namespace headrace

@@ -21,15 +21,21 @@ bool same_name(const RelationName& left, const RelationName& right) {
 }
 
 [[noreturn]] void refuse(const ModelSettings& model, std::string cause, std::string fix) {
-  throw Error({.what = "cannot keep model " + model.name, .cause = std::move(cause), .fix = std::move(fix), .place = model.place});
+  throw Error({.what = "cannot keep model " + model.name,
+               .cause = std::move(cause),
+               .fix = std::move(fix),
+               .place = model.place});
 }
 
-std::vector<std::size_t> places_of(const ModelPlan& model, const std::vector<std::string>& names, const char* setting) {
+std::vector<std::size_t> places_of(const ModelPlan& model, const std::vector<std::string>& names,
+                                   const char* setting) {
   std::vector<std::size_t> places;
   for (const std::string& name : names) {
-    const auto found = std::ranges::find_if(model.columns, [&](const Column& each) { return absl::EqualsIgnoreCase(each.name, name); });
+    const auto found = std::ranges::find_if(
+        model.columns, [&](const Column& each) { return absl::EqualsIgnoreCase(each.name, name); });
     if (found == model.columns.end()) {
-      refuse(model.settings, std::format("its `{}` names {}, which the SELECT does not return", setting, quote_name(name)),
+      refuse(model.settings,
+             std::format("its `{}` names {}, which the SELECT does not return", setting, quote_name(name)),
              "choose from " + joined(model.columns, ", ", [](const Column& each) { return each.name; }));
     }
     places.push_back(static_cast<std::size_t>(found - model.columns.begin()));
@@ -43,17 +49,21 @@ void plan_history(ModelPlan& model) {
   for (const Column& column : model.columns) {
     for (const Column& added : plan::version_columns()) {
       if (!absl::EqualsIgnoreCase(column.name, added.name)) continue;
-      refuse(model.settings, std::format("it returns {}, a column that its history adds", quote_name(column.name)),
-             std::format("rename it in {}, as in `{} AS source_{}`", model.settings.file, added.name, added.name));
+      refuse(model.settings,
+             std::format("it returns {}, a column that its history adds", quote_name(column.name)),
+             std::format("rename it in {}, as in `{} AS source_{}`", model.settings.file, added.name,
+                         added.name));
     }
   }
   model.history = {key, places_of(model, model.settings.overwrite, "overwrite")};
-  model.text += std::format("\nhistory {} / {}", joined(model.settings.key, ", "), joined(model.settings.overwrite, ", "));
+  model.text += std::format("\nhistory {} / {}", joined(model.settings.key, ", "),
+                            joined(model.settings.overwrite, ", "));
 }
 
 // Returns why the model cannot be incremental, or nothing.
 std::string plan_stages(Binder& binder, ModelPlan& model, const BoundSelect& bound) {
-  if (!bound.time_dependence.empty()) return std::format("it uses {}, so its result changes by itself", bound.time_dependence);
+  if (!bound.time_dependence.empty())
+    return std::format("it uses {}, so its result changes by itself", bound.time_dependence);
   if (!bound.plan) return bound.why_no_plan;
   const plan::Plan pruned = plan::prune(plan::normalize(bound.plan));
   const plan::Plan ordered = plan::make_deterministic(pruned);
@@ -74,20 +84,23 @@ std::string plan_stages(Binder& binder, ModelPlan& model, const BoundSelect& bou
     return "";
   } catch (const Error& error) {
     const std::string& cause = error.problem().cause;
-    return std::format("it uses a form that the planner does not know ({})", cause.substr(0, cause.find('\n')));
+    return std::format("it uses a form that the planner does not know ({})",
+                       cause.substr(0, cause.find('\n')));
   }
 }
 
 class Planner {
  public:
-  Planner(Binder& binder, const std::map<RelationName, KnownTable>& tables, const std::vector<ModelSettings>& models)
+  Planner(Binder& binder, const std::map<RelationName, KnownTable>& tables,
+          const std::vector<ModelSettings>& models)
       : binder_(&binder), tables_(&tables) {
     for (const ModelSettings& settings : models) models_.push_back({.settings = settings});
   }
 
   std::vector<ModelPlan> plan() && {
     Graph parents(models_.size());
-    for (std::size_t i = 0; i < models_.size(); ++i) attempt(models_[i], [&] { parents[i] = find_reads(models_[i]); });
+    for (std::size_t i = 0; i < models_.size(); ++i)
+      attempt(models_[i], [&] { parents[i] = find_reads(models_[i]); });
     break_cycles(parents);
     const std::vector<std::size_t> order = parents_first(parents);
     for (const std::size_t i : order) attempt(models_[i], [&] { bind(models_[i]); });
@@ -146,8 +159,12 @@ class Planner {
     }
   }
 
-  void declare(const RelationName& name, const std::vector<Column>& columns, const std::optional<std::vector<std::size_t>>& key) {
-    if (declared_.insert(name).second) binder_->declare(name, columns, key ? std::vector<std::vector<std::size_t>>(1, *key) : std::vector<std::vector<std::size_t>>{});
+  void declare(const RelationName& name, const std::vector<Column>& columns,
+               const std::optional<std::vector<std::size_t>>& key) {
+    if (declared_.insert(name).second)
+      binder_->declare(
+          name, columns,
+          key ? std::vector<std::vector<std::size_t>>(1, *key) : std::vector<std::vector<std::size_t>>{});
   }
 
   void declare(const Table& table) {
@@ -172,7 +189,8 @@ class Planner {
   }
 
   [[noreturn]] void refuse_unknown(const ModelPlan& model, const RelationName& name) {
-    std::string fix = "add it to its source's `tables`, or mend the name; a source's table is named SOURCE.TABLE";
+    std::string fix =
+        "add it to its source's `tables`, or mend the name; a source's table is named SOURCE.TABLE";
     for (const auto& [known, table] : *tables_) {
       if (absl::EqualsIgnoreCase(known.name, name.name)) fix = "did you mean " + known.text() + "?";
     }
@@ -192,16 +210,20 @@ class Planner {
     const ModelSettings& settings = model.settings;
     declare_inputs(model);
     if (model.lacks) return;
-    if (const auto unknown = unknown_.find(settings.name); unknown != unknown_.end()) refuse_unknown(model, unknown->second);
+    if (const auto unknown = unknown_.find(settings.name); unknown != unknown_.end())
+      refuse_unknown(model, unknown->second);
     const BoundSelect bound = binder_->bind({settings.file, settings.sql});
     model.columns = bound.columns;
     model.text = settings.sql;
     model.scheduled = !bound.time_dependence.empty();
     model.reason = plan_stages(*binder_, model, bound);
     if (model.stages.empty() && settings.refresh == Refresh::kIncremental) {
-      refuse(settings, "refresh = \"incremental\" is not possible: " + model.reason, "change the SELECT, or set refresh = \"auto\" to recompute it");
+      refuse(settings, "refresh = \"incremental\" is not possible: " + model.reason,
+             "change the SELECT, or set refresh = \"auto\" to recompute it");
     }
-    if (model.scheduled) model.reason += std::format("; it is recomputed every {} s, and when an input changes", settings.every.count());
+    if (model.scheduled)
+      model.reason +=
+          std::format("; it is recomputed every {} s, and when an input changes", settings.every.count());
     model.per_commit = model.per_commit && !model.stages.empty();
     plan_history(model);
   }
@@ -236,7 +258,8 @@ std::optional<std::vector<std::size_t>> key_of(const plan::Stage& stage) {
   if (keys.empty()) return std::nullopt;
   const plan::Fields& fields = stage.plan->fields;
   std::vector<std::size_t> places;
-  for (const plan::Expr& part : keys.front()) places.push_back(static_cast<std::size_t>(std::ranges::find(fields, part) - fields.begin()));
+  for (const plan::Expr& part : keys.front())
+    places.push_back(static_cast<std::size_t>(std::ranges::find(fields, part) - fields.begin()));
   return places;
 }
 

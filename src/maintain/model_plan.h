@@ -45,7 +45,8 @@ struct KnownTable {
 };
 
 // Every model comes after those that it reads.
-[[nodiscard]] std::vector<ModelPlan> plan_models(Binder& binder, const std::map<RelationName, KnownTable>& tables,
+[[nodiscard]] std::vector<ModelPlan> plan_models(Binder& binder,
+                                                 const std::map<RelationName, KnownTable>& tables,
                                                  const std::vector<ModelSettings>& models);
 
 // Columns of the stage in which no two rows agree.

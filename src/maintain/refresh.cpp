@@ -14,7 +14,9 @@ class EpochInputs final : public plan::Inputs {
  public:
   explicit EpochInputs(const InputChanges& changes) : changes_(&changes) {}
 
-  [[nodiscard]] const plan::Input& relation(const RelationName& name) const override { return *changes_->at(name).before; }
+  [[nodiscard]] const plan::Input& relation(const RelationName& name) const override {
+    return *changes_->at(name).before;
+  }
 
   [[nodiscard]] Plan changes(const RelationName& name, Timing timing) const override {
     const Update& update = changes_->at(name).update;
@@ -27,7 +29,8 @@ class EpochInputs final : public plan::Inputs {
 
 // Changes in `from`, renamed to `to`.
 Plan renamed(const Plan& changes, const plan::Fields& from, const plan::Fields& to, Timing timing) {
-  return plan::project(changes, plan::assign(plan::change_fields(to, timing), plan::change_fields(from, timing)));
+  return plan::project(changes,
+                       plan::assign(plan::change_fields(to, timing), plan::change_fields(from, timing)));
 }
 
 // The changes that turn `before`, in `row`, into `after`, whose fields correspond by place.
@@ -50,9 +53,11 @@ class HistoryWriter {
   void write(Plan changes, const Span& span, ModelUpdate& result) const {
     const bool timed = span.timing == Timing::kTimed;
     if (!timed) changes = plan::extend(changes, {{plan::time_field(), plan::number(span.through)}});
-    const plan::HistoryChanges made = history_.apply(*session_, changes, timed ? span.after + 1 : span.through, counters_);
+    const plan::HistoryChanges made =
+        history_.apply(*session_, changes, timed ? span.after + 1 : span.through, counters_);
     result.relations.push_back({clashes_, net_update(*session_, *clashes_, made.clashes, span.through)});
-    result.relations.push_back({versions_, timed_update(*session_, *versions_, made.timed, span.through, made.net)});
+    result.relations.push_back(
+        {versions_, timed_update(*session_, *versions_, made.timed, span.through, made.net)});
     result.counters = made.counters;
   }
 
@@ -67,7 +72,8 @@ class HistoryWriter {
 ModelUpdate recompute_model(Session& session, Store& store, const ModelPlan& model, const ModelRecord& record,
                             const InputChanges& inputs, Micros time) {
   std::map<RelationName, View> views;
-  for (const auto& [name, input] : inputs) views.emplace(name, input.relation->layout().view(input.relation->after(input.update)));
+  for (const auto& [name, input] : inputs)
+    views.emplace(name, input.relation->layout().view(input.relation->after(input.update)));
   const Plan rows = recompute(session, model, views);
   if (model.history) return replace_history(session, store, model, record, rows, time);
   Relation& own = store.open(session, record.relations.back());
@@ -77,7 +83,8 @@ ModelUpdate recompute_model(Session& session, Store& store, const ModelPlan& mod
 }  // namespace
 
 Plan recompute(Session& session, const ModelPlan& model, const std::map<RelationName, View>& inputs) {
-  if (model.ordered) return plan::resolve(model.ordered, [&](const RelationName& name) { return inputs.at(name).plan; });
+  if (model.ordered)
+    return plan::resolve(model.ordered, [&](const RelationName& name) { return inputs.at(name).plan; });
   plan::Fields fields;
   for (const Column& column : model.columns) fields.push_back(plan::field(column.name, column.type));
   return session.hold_select(model.settings.sql, inputs, fields).plan;
@@ -87,7 +94,8 @@ ModelUpdate replace_history(Session& session, Store& store, const ModelPlan& mod
                             const Plan& rows, Micros time) {
   const HistoryWriter writer(session, store, model, record);
   ModelUpdate result;
-  writer.write(difference(writer.history().current(), rows, writer.history().row()), {.through = time}, result);
+  writer.write(difference(writer.history().current(), rows, writer.history().row()), {.through = time},
+               result);
   return result;
 }
 
@@ -101,11 +109,14 @@ ModelUpdate refresh_model(Session& session, Store& store, const ModelPlan& model
     const plan::Stage& stage = model.stages[i];
     if (model.history && i + 1 == model.stages.size()) {
       const HistoryWriter writer(session, store, model, record);
-      writer.write(renamed(follower.changes(stage.plan), stage.plan->fields, writer.history().row(), span.timing), span, result);
+      writer.write(
+          renamed(follower.changes(stage.plan), stage.plan->fields, writer.history().row(), span.timing),
+          span, result);
       break;
     }
     Relation& stored = store.open(session, record.relations.at(i));
-    const Plan changes = renamed(plan::stage_changes(follower, stage, stored), stage.plan->fields, stored.fields(), span.timing);
+    const Plan changes = renamed(plan::stage_changes(follower, stage, stored), stage.plan->fields,
+                                 stored.fields(), span.timing);
     const Update update = span.timing == Timing::kTimed ? timed_update(session, stored, changes, span.through)
                                                         : net_update(session, stored, changes, span.through);
     inputs.insert_or_assign(stage.name, InputChange{&stored, &stored, update});

@@ -36,6 +36,7 @@ struct ModelUpdate {
                                           const ModelRecord& record, const plan::Plan& rows, Micros time);
 
 // The model's whole result, in new fields. A view's plan has the relation's columns first.
-[[nodiscard]] plan::Plan recompute(Session& session, const ModelPlan& model, const std::map<RelationName, View>& inputs);
+[[nodiscard]] plan::Plan recompute(Session& session, const ModelPlan& model,
+                                   const std::map<RelationName, View>& inputs);
 
 }  // namespace headrace

@@ -56,10 +56,13 @@ void CopyJob::run(Source& source, Store& store, const CopyOrder& order, const st
     try {
       const Table table = snapshot->describe(name);
       writer.begin(table);
-      snapshot->copy(table, [&](std::size_t worker, const Batch& rows, double fraction) {
-        report(writer.add(worker, rows), fraction, false);
-        failpoint("copying");
-      }, stop);
+      snapshot->copy(
+          table,
+          [&](std::size_t worker, const Batch& rows, double fraction) {
+            report(writer.add(worker, rows), fraction, false);
+            failpoint("copying");
+          },
+          stop);
       Copied copied{{table, writer.finish(), snapshot->position().offset}};
       failpoint("table copied");
       report(0, 1, true);

@@ -19,7 +19,8 @@ EpochRunner::EpochRunner(Store& store, Sessions& sessions, const std::vector<Mod
   }
   const std::size_t loader = tables_.size() + models.size();
   for (const TableNode& table : tables_) {
-    nodes.push_back({table.name.text(), {}, {loader}, [this, node = nodes.size()](EpochNumber) { extract(node); }});
+    nodes.push_back(
+        {table.name.text(), {}, {loader}, [this, node = nodes.size()](EpochNumber) { extract(node); }});
   }
   for (const ModelPlan& model : models) {
     nodes_[model.name()] = nodes.size();
@@ -27,24 +28,30 @@ EpochRunner::EpochRunner(Store& store, Sessions& sessions, const std::vector<Mod
     if (model.usable()) {
       for (const RelationName& input : model.reads) parents.push_back(nodes_.at(input));
     }
-    nodes.push_back({model.settings.name, parents, {loader}, [this, &model, node = nodes.size()](EpochNumber) { transform(node, model); }});
+    nodes.push_back(
+        {model.settings.name, parents, {loader}, [this, &model, node = nodes.size()](EpochNumber) {
+           transform(node, model);
+         }});
   }
   ScheduledNode load_all{.name = "load", .work = [this](EpochNumber) { load(); }};
   for (std::size_t node = 0; node < loader; ++node) load_all.parents.push_back(node);
   nodes.push_back(std::move(load_all));
-  scheduler_ = std::make_unique<Scheduler>(std::move(nodes), std::max(2U, std::thread::hardware_concurrency()), 1);
+  scheduler_ =
+      std::make_unique<Scheduler>(std::move(nodes), std::max(2U, std::thread::hardware_concurrency()), 1);
 }
 
 bool EpochRunner::apply(Epoch epoch) {
   const Stopwatch watch;
   epoch_ = std::move(epoch);
   span_ = epoch_.source.empty() ? Span{.through = wall_clock()}
-                                : Span{store_->catalog().sources.at(epoch_.source).position->clock, epoch_.intake.position.clock};
+                                : Span{store_->catalog().sources.at(epoch_.source).position->clock,
+                                       epoch_.intake.position.clock};
   outcomes_.assign(tables_.size() + models_->size(), {});
   scheduler_->submit();
   scheduler_->drain();
   log::debug("epoch of {} bytes in {:.1f} ms", epoch_.intake.bytes, watch.elapsed().count() * 1e3);
-  const bool stopped = std::ranges::any_of(outcomes_, [](const Outcome& each) { return each.failure.has_value(); });
+  const bool stopped =
+      std::ranges::any_of(outcomes_, [](const Outcome& each) { return each.failure.has_value(); });
   outcomes_.clear();
   epoch_ = {};
   return stopped;
@@ -58,7 +65,8 @@ const TableCopy* EpochRunner::copy_of(const TableNode& table) const {
 
 void EpochRunner::extract(std::size_t node) {
   const TableCopy* copy = copy_of(tables_[node]);
-  const auto found = copy != nullptr ? epoch_.intake.tables.find(copy->relation.number) : epoch_.intake.tables.end();
+  const auto found =
+      copy != nullptr ? epoch_.intake.tables.find(copy->relation.number) : epoch_.intake.tables.end();
   if (found == epoch_.intake.tables.end()) return;
   TableIntake& intake = found->second;
   if (intake.fault) {
@@ -72,9 +80,11 @@ void EpochRunner::extract(std::size_t node) {
   if (rest.plan) events.parts.push_back(std::move(rest.plan));
   Relation& relation = store_->open(*session, copy->relation);
   try {
-    outcomes_[node].updates.push_back({&relation, stage_events(*session, relation, events, span_.through), !tables_[node].fresh});
+    outcomes_[node].updates.push_back(
+        {&relation, stage_events(*session, relation, events, span_.through), !tables_[node].fresh});
   } catch (const Inconsistent& error) {
-    outcomes_[node].failure = {.what = tables_[node].name.text() + " has to be copied again", .cause = error.what()};
+    outcomes_[node].failure = {.what = tables_[node].name.text() + " has to be copied again",
+                               .cause = error.what()};
   }
 }
 
@@ -85,7 +95,8 @@ void EpochRunner::transform(std::size_t node, const ModelPlan& model) {
   bool changed = epoch_.due.contains(model.settings.name);
   for (const RelationName& name : model.reads) {
     const Outcome& input = outcomes_[nodes_.at(name)];
-    changed = changed || (!input.updates.empty() && (input.updates.back().update.net || input.updates.back().update.timed));
+    changed = changed || (!input.updates.empty() &&
+                          (input.updates.back().update.net || input.updates.back().update.timed));
     if (!input.failure) continue;
     outcome = {.failure = waits_for(model, name), .own = false};
     return;
@@ -100,7 +111,8 @@ void EpochRunner::transform(std::size_t node, const ModelPlan& model) {
     inputs[name] = {&relation, &relation, updates.empty() ? Update{} : updates.back().update};
   }
   try {
-    ModelUpdate update = refresh_model(*session, *store_, model, record, std::move(inputs), {span_.after, span_.through, model.timing});
+    ModelUpdate update = refresh_model(*session, *store_, model, record, std::move(inputs),
+                                       {span_.after, span_.through, model.timing});
     outcome = {.updates = std::move(update.relations), .counters = update.counters};
   } catch (const Error& error) {
     if (error.problem().retry == Retry::kLater) throw;
@@ -117,7 +129,8 @@ void EpochRunner::record_tables(CatalogEdit& edit) const {
   for (std::size_t node = 0; node < tables_.size(); ++node) {
     const auto& [name, fresh] = tables_[node];
     const TableCopy* copy = copy_of(tables_[node]);
-    const auto intake = copy != nullptr ? epoch_.intake.tables.find(copy->relation.number) : epoch_.intake.tables.end();
+    const auto intake =
+        copy != nullptr ? epoch_.intake.tables.find(copy->relation.number) : epoch_.intake.tables.end();
     if (intake == epoch_.intake.tables.end()) continue;
     if (const std::optional<Problem>& failure = outcomes_[node].failure) {
       log::warning("{}", failure->text());
@@ -125,7 +138,8 @@ void EpochRunner::record_tables(CatalogEdit& edit) const {
       record.stop = make_stop(*failure, true, record.stop, {record.source}, catalog);
       record.fresh.reset();
     } else if (intake->second.fingerprint) {
-      (fresh ? editable(name).fresh : editable(name).current)->table.fingerprint = *intake->second.fingerprint;
+      (fresh ? editable(name).fresh : editable(name).current)->table.fingerprint =
+          *intake->second.fingerprint;
     }
   }
 }
@@ -137,7 +151,8 @@ void EpochRunner::record_models(CatalogEdit& edit) {
     const ModelRecord& record = catalog.models.at(model.settings.name);
     if (outcome.failure) {
       if (outcome.own) log::warning("{}", outcome.failure->text());
-      edit.models.emplace(model.settings.name, record).first->second->stop = make_stop(*outcome.failure, outcome.own, {}, model.sources, catalog);
+      edit.models.emplace(model.settings.name, record).first->second->stop =
+          make_stop(*outcome.failure, outcome.own, {}, model.sources, catalog);
     } else if (!outcome.updates.empty() && (model.history || model.scheduled)) {
       ModelRecord& next = *edit.models.emplace(model.settings.name, record).first->second;
       next.counters = outcome.counters;
@@ -155,7 +170,8 @@ void EpochRunner::record_models(CatalogEdit& edit) {
 void EpochRunner::load() {
   CatalogEdit edit;
   if (!epoch_.source.empty()) {
-    edit.sources.emplace(epoch_.source, store_->catalog().sources.at(epoch_.source)).first->second->position = epoch_.intake.position;
+    edit.sources.emplace(epoch_.source, store_->catalog().sources.at(epoch_.source)).first->second->position =
+        epoch_.intake.position;
   }
   record_tables(edit);
   record_models(edit);

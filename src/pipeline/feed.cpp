@@ -37,11 +37,14 @@ class Collector final : public EventSink {
     held_.try_emplace(table);
     unheld_bytes_ += bytes;
     if (unheld_bytes_ < kMostUnheldBytes) return;
-    for (auto& [each, held] : held_) session_->add(held, std::exchange(of(each).batches, {}), event_fields(tables_->at(each).table));
+    for (auto& [each, held] : held_)
+      session_->add(held, std::exchange(of(each).batches, {}), event_fields(tables_->at(each).table));
     unheld_bytes_ = 0;
   }
 
-  void truncate(std::size_t table, Truncation truncation) override { of(table).held.truncations.push_back(truncation); }
+  void truncate(std::size_t table, Truncation truncation) override {
+    of(table).held.truncations.push_back(truncation);
+  }
 
   Intake finish(const Progress& progress) && {
     for (const auto& [table, held] : held_) {
@@ -81,8 +84,8 @@ void merge(Intake& later, Intake& into) {
 
 }  // namespace
 
-Feed::Feed(Source& source, Engine& engine, Gate& gate, Bell& bell, std::vector<TableCopy> tables, Position from,
-           std::size_t most_bytes)
+Feed::Feed(Source& source, Engine& engine, Gate& gate, Bell& bell, std::vector<TableCopy> tables,
+           Position from, std::size_t most_bytes)
     : bell_(&bell),
       tables_(std::move(tables)),
       most_bytes_(most_bytes),
@@ -98,7 +101,8 @@ Feed::Feed(Source& source, Engine& engine, Gate& gate, Bell& bell, std::vector<T
 
 void Feed::read(Source& source, Engine& engine, Gate& gate, Position position, const std::stop_token& stop) {
   std::vector<FollowedTable> followed;
-  for (const TableCopy& copy : tables_) followed.push_back({copy.table, copy.joins_at.value_or(position.offset)});
+  for (const TableCopy& copy : tables_)
+    followed.push_back({copy.table, copy.joins_at.value_or(position.offset)});
   std::unique_ptr<Log> opened = source.follow(std::move(followed), position);
   Log& log = *opened;
   {

@@ -39,7 +39,8 @@ struct Intake {
 // accumulates, so epochs grow under load; past `most_bytes` the reader waits.
 class Feed {
  public:
-  Feed(Source& source, Engine& engine, Gate& gate, Bell& bell, std::vector<TableCopy> tables, Position from, std::size_t most_bytes);
+  Feed(Source& source, Engine& engine, Gate& gate, Bell& bell, std::vector<TableCopy> tables, Position from,
+       std::size_t most_bytes);
 
   [[nodiscard]] const std::vector<TableCopy>& tables() const { return tables_; }
   // Throws the reader's failure, once all before it has been taken.

@@ -4,7 +4,8 @@
 
 namespace headrace {
 
-void Gate::pass(LogOffset at, const std::stop_token& stop, const std::function<void(std::optional<LogOffset>)>& read) {
+void Gate::pass(LogOffset at, const std::stop_token& stop,
+                const std::function<void(std::optional<LogOffset>)>& read) {
   std::unique_lock lock(mutex_);
   if (!changed_.wait(lock, stop, [&] { return !choosing_ && (!limit_ || at < *limit_); })) return;
   reading_ = true;

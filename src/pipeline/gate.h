@@ -14,7 +14,8 @@ namespace headrace {
 class Gate {
  public:
   // The reader's side. Waits while it has to halt, then calls `read` with the limit, if any.
-  void pass(LogOffset at, const std::stop_token& stop, const std::function<void(std::optional<LogOffset>)>& read);
+  void pass(LogOffset at, const std::stop_token& stop,
+            const std::function<void(std::optional<LogOffset>)>& read);
 
   // Calls `choose` while nothing is being read, so the offset that it finds cannot have been passed.
   void set_limit(const std::function<LogOffset()>& choose);

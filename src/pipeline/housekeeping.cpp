@@ -39,7 +39,9 @@ void Housekeeping::finish() {
 
 void Housekeeping::fold(bool everything) {
   std::vector<Relation*> due = store_->opened();
-  std::erase_if(due, [&](const Relation* each) { return each->unfolded() <= (everything ? 0 : each->rows() / kFoldAtShare); });
+  std::erase_if(due, [&](const Relation* each) {
+    return each->unfolded() <= (everything ? 0 : each->rows() / kFoldAtShare);
+  });
   if (due.empty()) return;
   const Sessions::Loan session = sessions_->borrow();
   Transaction transaction(*session);
@@ -62,7 +64,8 @@ void Housekeeping::discard_old_changes() {
   // The records go first: they must never promise changes that are gone.
   for (const auto& [name, source] : catalog.sources) {
     if (!source.position) continue;
-    edit.sources.emplace(name, source).first->second->kept_since = std::max(source.kept_since, std::min(horizon, source.position->clock));
+    edit.sources.emplace(name, source).first->second->kept_since =
+        std::max(source.kept_since, std::min(horizon, source.position->clock));
   }
   const Sessions::Loan session = sessions_->borrow();
   store_->commit(*session, edit);

@@ -12,7 +12,8 @@ namespace headrace {
 // than `keep`, and checkpoints. Use from the pipeline's thread, between epochs.
 class Housekeeping {
  public:
-  Housekeeping(Store& store, Sessions& sessions, std::chrono::seconds keep) : store_(&store), sessions_(&sessions), keep_(keep) {}
+  Housekeeping(Store& store, Sessions& sessions, std::chrono::seconds keep)
+      : store_(&store), sessions_(&sessions), keep_(keep) {}
 
   // `busy` says that changes have just been applied.
   void tend(bool busy);

@@ -34,31 +34,38 @@ class Installation::Parts {
       try {
         return link.source->barrier();
       } catch (const Error& error) {
-        if (error.problem().retry != Retry::kLater || watch.elapsed() > std::chrono::seconds(15) || stop.stop_requested()) throw;
+        if (error.problem().retry != Retry::kLater || watch.elapsed() > std::chrono::seconds(15) ||
+            stop.stop_requested())
+          throw;
         Bell().wait(std::chrono::milliseconds(200), stop);
       }
     }
   }
 };
 
-Installation::Installation(Project project, Access access) : parts_(std::make_unique<Parts>(std::move(project), access)) {}
+Installation::Installation(Project project, Access access)
+    : parts_(std::make_unique<Parts>(std::move(project), access)) {}
 
 Installation::~Installation() = default;
 
-void Installation::run(const RunOptions& options, std::stop_token stop) { run_pipeline(parts_->plant, options, stop); }
+void Installation::run(const RunOptions& options, std::stop_token stop) {
+  run_pipeline(parts_->plant, options, stop);
+}
 
 void Installation::wait(std::stop_token stop) {
   parts_->catch_up(stop);
   parts_->plant.require_healthy();
 }
 
-std::vector<Comparison> Installation::verify(const std::vector<std::string>& relations, std::stop_token stop) {
+std::vector<Comparison> Installation::verify(const std::vector<std::string>& relations,
+                                             std::stop_token stop) {
   const std::scoped_lock alone(parts_->verifying);
   parts_->catch_up(stop);
   return verify_relations(parts_->plant, resolve_names(parts_->plant.store.snapshot(), relations), stop);
 }
 
-std::vector<Problem> Installation::query(const std::string& sql, CellEncoding encoding, AnswerSink& sink, std::stop_token stop) {
+std::vector<Problem> Installation::query(const std::string& sql, CellEncoding encoding, AnswerSink& sink,
+                                         std::stop_token stop) {
   Plant& plant = parts_->plant;
   const Catalog catalog = plant.store.snapshot();
   std::vector<std::pair<RelationName, const Stop*>> doubtful;
@@ -70,18 +77,24 @@ std::vector<Problem> Installation::query(const std::string& sql, CellEncoding en
     try {
       const std::vector<RelationName> read = plant.engine->binder()->references({"", sql});
       std::erase_if(doubtful, [&](const auto& each) {
-        return std::ranges::none_of(read, [&](const RelationName& name) { return absl::EqualsIgnoreCase(name.text(), each.first.text()); });
+        return std::ranges::none_of(read, [&](const RelationName& name) {
+          return absl::EqualsIgnoreCase(name.text(), each.first.text());
+        });
       });
     } catch (const Error&) {
       // It is no plain SELECT, so any stale relation may be in it.
-      std::erase_if(doubtful, [&](const auto& each) { return public_relation(catalog, each.first) == nullptr; });
+      std::erase_if(doubtful,
+                    [&](const auto& each) { return public_relation(catalog, each.first) == nullptr; });
     }
   }
   std::vector<Problem> warnings;
   for (const auto& [name, stopped] : doubtful) {
-    const std::string cause = stopped != nullptr ? stopped->problem.what + ": " + stopped->problem.cause : "its first copy is not complete";
+    const std::string cause = stopped != nullptr ? stopped->problem.what + ": " + stopped->problem.cause
+                                                 : "its first copy is not complete";
     if (public_relation(catalog, name) == nullptr) {
-      throw Error({.what = name.text() + " is not ready", .cause = cause, .fix = "`headrace wait` returns once it is"});
+      throw Error({.what = name.text() + " is not ready",
+                   .cause = cause,
+                   .fix = "`headrace wait` returns once it is"});
     }
     warnings.push_back({.what = name.text() + " is stale", .cause = cause, .fix = stopped->problem.fix});
   }
@@ -100,13 +113,20 @@ Explanation Installation::explain(const Project& project, const std::string& mod
   std::map<RelationName, KnownTable> tables = known_tables(catalog);
   const auto plan_it = [&] {
     const std::vector<ModelPlan> plans = plan_models(*plant.engine->binder(), tables, project.models);
-    auto found = std::ranges::find_if(plans, [&](const ModelPlan& each) { return absl::EqualsIgnoreCase(each.settings.name, model); });
+    auto found = std::ranges::find_if(
+        plans, [&](const ModelPlan& each) { return absl::EqualsIgnoreCase(each.settings.name, model); });
     if (found == plans.end()) {
-      throw Error({.what = "there is no model " + model, .cause = std::format("models/{}.sql does not exist", model), .fix = "`headrace check` lists the models"});
+      throw Error({.what = "there is no model " + model,
+                   .cause = std::format("models/{}.sql does not exist", model),
+                   .fix = "`headrace check` lists the models"});
     }
-    while (found->lacks && found->lacks->schema.empty()) found = std::ranges::find(plans, *found->lacks, &ModelPlan::name);
+    while (found->lacks && found->lacks->schema.empty())
+      found = std::ranges::find(plans, *found->lacks, &ModelPlan::name);
     if (found->problem) throw Error(*found->problem);
-    if (found->lacks) throw Error({.what = "cannot plan " + model, .cause = found->lacks->text() + " cannot be followed", .fix = "see `headrace check`"});
+    if (found->lacks)
+      throw Error({.what = "cannot plan " + model,
+                   .cause = found->lacks->text() + " cannot be followed",
+                   .fix = "see `headrace check`"});
     return explanation_of(*found);
   };
   try {

@@ -18,7 +18,7 @@ enum class Access : std::uint8_t { kRead, kWrite };
 struct RunOptions {
   // Apply what was committed before the call, then return; throw if a table or model is stopped.
   bool once = false;
-  std::vector<std::string> drop_history;  // Models whose history may be deleted.
+  std::vector<std::string> drop_history;                      // Models whose history may be deleted.
   std::function<void(const CopyProgress&)> on_copy_progress;  // Calls never overlap.
 };
 

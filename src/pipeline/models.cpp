@@ -21,7 +21,8 @@ bool same_definition(const ModelSettings& left, const ModelSettings& right) {
 }
 
 bool any_stopped_by_itself(const Catalog& catalog) {
-  return std::ranges::any_of(catalog.models, [](const auto& entry) { return entry.second.stop && entry.second.stop->own; });
+  return std::ranges::any_of(catalog.models,
+                             [](const auto& entry) { return entry.second.stop && entry.second.stop->own; });
 }
 
 }  // namespace
@@ -29,7 +30,8 @@ bool any_stopped_by_itself(const Catalog& catalog) {
 // One pass over the models, parents first, against the catalog as it is going to be.
 class Models::Revision {
  public:
-  Revision(Store& store, Session& session, CatalogEdit edit) : store_(&store), session_(&session), edit_(std::move(edit)), next_(store.catalog()) {
+  Revision(Store& store, Session& session, CatalogEdit edit)
+      : store_(&store), session_(&session), edit_(std::move(edit)), next_(store.catalog()) {
     edit_.apply_to(next_);
   }
 
@@ -37,8 +39,10 @@ class Models::Revision {
 
   // Returns the problem if the model fails on its inputs' rows. Requires: it has a plan or lacks an input.
   std::optional<Problem> settle(const ModelPlan& model) {
-    const ModelRecord record = next_.models.try_emplace(model.settings.name, ModelRecord{.settings = model.settings}).first->second;
-    const auto stopped_input = std::ranges::find_if(model.reads, [&](const RelationName& name) { return stop_of(next_, name) != nullptr; });
+    const ModelRecord record =
+        next_.models.try_emplace(model.settings.name, ModelRecord{.settings = model.settings}).first->second;
+    const auto stopped_input = std::ranges::find_if(
+        model.reads, [&](const RelationName& name) { return stop_of(next_, name) != nullptr; });
     if (model.lacks || stopped_input != model.reads.end()) {
       stop(model, waits_for(model, model.lacks ? *model.lacks : *stopped_input), false);
     } else {
@@ -57,7 +61,8 @@ class Models::Revision {
   void stop(const ModelPlan& model, const Problem& problem, bool own) {
     const auto stored = store_->catalog().models.find(model.settings.name);
     // A catch-up that failed part of the way has still moved the stored record.
-    ModelRecord record = stored != store_->catalog().models.end() ? stored->second : ModelRecord{.settings = model.settings};
+    ModelRecord record =
+        stored != store_->catalog().models.end() ? stored->second : ModelRecord{.settings = model.settings};
     if (own && (!record.stop || record.stop->problem != problem)) log::warning("{}", problem.text());
     record.stop = make_stop(problem, own, record.stop, model.sources, store_->catalog());
     put(model, std::move(record));
@@ -65,7 +70,8 @@ class Models::Revision {
 
   void commit(const std::vector<ModelPlan>& models) {
     for (const auto& [name, record] : store_->catalog().models) {
-      if (!std::ranges::contains(models, RelationName{.name = name}, &ModelPlan::name)) edit_.models[name] = std::nullopt;
+      if (!std::ranges::contains(models, RelationName{.name = name}, &ModelPlan::name))
+        edit_.models[name] = std::nullopt;
     }
     failpoint("before swap");
     if (!edit_.empty()) store_->commit(*session_, edit_);
@@ -104,7 +110,8 @@ class Models::Revision {
   void build(const ModelPlan& model, const ModelRecord& previous) {
     const Stopwatch watch;
     Micros time = model.scheduled || model.sources.empty() ? wall_clock() : 0;
-    for (const std::string& source : model.sources) time = std::max(time, next_.sources.at(source).position->clock);
+    for (const std::string& source : model.sources)
+      time = std::max(time, next_.sources.at(source).position->clock);
     ModelRecord record = build_model(*session_, *store_, model, next_, previous, time);
     built_.insert(built_.end(), record.relations.begin(), record.relations.end());
     if (model.history && previous.stop && !previous.relations.empty()) {
@@ -140,7 +147,8 @@ bool Models::fall_back(const ModelPlan& model, const Problem& problem) {
       same_definition(stored->second.settings, model.settings)) {
     return false;
   }
-  log::error("{}\n  until then, model {} runs as it was before the edit", problem.text(), model.settings.name);
+  log::error("{}\n  until then, model {} runs as it was before the edit", problem.text(),
+             model.settings.name);
   *std::ranges::find(settings_, model.settings.name, &ModelSettings::name) = stored->second.settings;
   const std::scoped_lock lock(mutex_);
   broken_edits_[model.settings.name] = problem;
@@ -153,7 +161,9 @@ void Models::revise(CatalogEdit edit) {
   const Sessions::Loan session = sessions_->borrow();
   for (bool again = true; std::exchange(again, false);) {
     Revision revision(*store_, *session, edit);
-    plans_ = settings_.empty() ? std::vector<ModelPlan>{} : plan_models(*store_->engine().binder(), known_tables(revision.catalog()), settings_);
+    plans_ = settings_.empty()
+                 ? std::vector<ModelPlan>{}
+                 : plan_models(*store_->engine().binder(), known_tables(revision.catalog()), settings_);
     for (const ModelPlan& model : plans_) {
       const std::optional<Problem> problem = model.problem ? model.problem : revision.settle(model);
       again = problem && fall_back(model, *problem);
@@ -194,7 +204,8 @@ void Models::tend() {
   for (const ModelPlan& model : plans_) {
     if (!model.scheduled) continue;
     const ModelRecord& record = catalog.models.at(model.settings.name);
-    const Micros oldest = std::max(wanted_as_of_, wall_clock() - std::chrono::microseconds(model.settings.every).count());
+    const Micros oldest =
+        std::max(wanted_as_of_, wall_clock() - std::chrono::microseconds(model.settings.every).count());
     if (record.computed_at >= oldest) continue;
     worth_retrying_ = worth_retrying_ || record.stop;
     if (!record.stop) tick.due.insert(model.settings.name);
@@ -208,7 +219,8 @@ void Models::hurry() {
 }
 
 bool Models::reads(const RelationName& table) const {
-  return std::ranges::any_of(plans_, [&](const ModelPlan& model) { return std::ranges::contains(model.reads, table); });
+  return std::ranges::any_of(
+      plans_, [&](const ModelPlan& model) { return std::ranges::contains(model.reads, table); });
 }
 
 std::map<std::string, Problem> Models::broken_edits() const {

@@ -24,14 +24,17 @@ std::string identity_for(const Project& project, const Catalog& catalog, const s
   if (stored == catalog.sources.end()) return project_identity(project);
   const std::filesystem::path home = stored->second.home;
   std::error_code unreadable;
-  const bool copied = std::filesystem::exists(home, unreadable) && !std::filesystem::equivalent(home, project.warehouse.file, unreadable);
+  const bool copied = std::filesystem::exists(home, unreadable) &&
+                      !std::filesystem::equivalent(home, project.warehouse.file, unreadable);
   return copied ? project_identity(project) : stored->second.identity;
 }
 
 class Pipeline {
  public:
   Pipeline(Plant& plant, const RunOptions& options)
-      : plant_(&plant), housekeeping_(plant.store, plant.sessions, plant.project.warehouse.keep), once_(options.once) {
+      : plant_(&plant),
+        housekeeping_(plant.store, plant.sessions, plant.project.warehouse.keep),
+        once_(options.once) {
     const Resources resources(plant.project);
     const Catalog& catalog = plant.store.catalog();
     const std::string home = plant.project.warehouse.file.string();
@@ -39,7 +42,8 @@ class Pipeline {
     const char* const indexes = std::getenv("HEADRACE_INDEXES");  // NOLINT(concurrency-mt-unsafe): never set.
     const std::string mode = indexes != nullptr ? indexes : "";
     // One pass over a backlog would end before an index had paid for itself.
-    if (mode == "always" || (mode != "never" && !once_)) plant.store.use_indexes(resources.index_bytes, mode == "always");
+    if (mode == "always" || (mode != "never" && !once_))
+      plant.store.use_indexes(resources.index_bytes, mode == "always");
 
     CatalogEdit edit;
     for (const SourceLink& link : plant.sources) {
@@ -58,10 +62,11 @@ class Pipeline {
 
     for (SourceLink& link : plant.sources) {
       auto inspection = inspections.extract(link.name);
-      sources_.emplace_back(link,
-                            SourceContext{&plant.store, &plant.sessions, &plant.models, &plant.bell, home, resources.epoch_bytes,
-                                          resources.copy_workers, options.on_copy_progress},
-                            inspection ? std::optional(std::move(inspection.mapped())) : std::nullopt);
+      sources_.emplace_back(
+          link,
+          SourceContext{&plant.store, &plant.sessions, &plant.models, &plant.bell, home,
+                        resources.epoch_bytes, resources.copy_workers, options.on_copy_progress},
+          inspection ? std::optional(std::move(inspection.mapped())) : std::nullopt);
     }
   }
 
@@ -95,7 +100,8 @@ class Pipeline {
     for (const RelationName& table : request.resync) {
       const auto known = plant_->store.catalog().tables.find(table);
       if (known == plant_->store.catalog().tables.end()) continue;
-      std::ranges::find(sources_, known->second.source, &SourceRunner::name)->resync(table, "a resync was asked for");
+      std::ranges::find(sources_, known->second.source, &SourceRunner::name)
+          ->resync(table, "a resync was asked for");
     }
     open_.push_back(std::move(request));
     plant_->bell.ring();
@@ -107,9 +113,12 @@ class Pipeline {
     bool settled = true;
     for (const SourceRunner& source : sources_) {
       const auto offset = request.offsets.find(source.name());
-      if (offset == request.offsets.end() || (source.reached(offset->second) && (!request.settle || source.settled()))) continue;
+      if (offset == request.offsets.end() ||
+          (source.reached(offset->second) && (!request.settle || source.settled())))
+        continue;
       const std::optional<Problem>& failure = source.failure();
-      if (failure && (failure->retry == Retry::kAfterFix || (once_ && source.failures() >= kAttemptsForOnce))) {
+      if (failure &&
+          (failure->retry == Retry::kAfterFix || (once_ && source.failures() >= kAttemptsForOnce))) {
         request.done.set_exception(std::make_exception_ptr(Error(*failure)));
         return true;
       }
@@ -145,7 +154,8 @@ Plant::Plant(Project opened, Access access)
       models(project.models, store, sessions) {
   for (const SourceSettings& settings : project.sources) {
     const std::string identity = identity_for(project, store.catalog(), settings.name);
-    sources.emplace_back(settings.name, identity, open_source(settings, {identity, Resources(project).copy_workers}));
+    sources.emplace_back(settings.name, identity,
+                         open_source(settings, {identity, Resources(project).copy_workers}));
   }
 }
 
@@ -162,7 +172,8 @@ void run_pipeline(Plant& plant, const RunOptions& options, const std::stop_token
     Bell stopped;
     const std::stop_callback ring(stop, [&] { stopped.ring(); });
     while (!stop.stop_requested() && !over.stop_requested()) stopped.wait(std::chrono::hours(1), over);
-    for (auto grace = std::chrono::milliseconds(3000); !over.stop_requested(); grace = std::chrono::milliseconds(50)) {
+    for (auto grace = std::chrono::milliseconds(3000); !over.stop_requested();
+         grace = std::chrono::milliseconds(50)) {
       Bell().wait(grace, over);
       if (!over.stop_requested()) plant.sessions.interrupt();
     }

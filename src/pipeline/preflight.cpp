@@ -9,22 +9,28 @@
 namespace headrace {
 namespace {
 
-void guard_what_is_stored(const Project& project, const Catalog& catalog, const RunOptions& options, std::vector<Problem>& problems) {
+void guard_what_is_stored(const Project& project, const Catalog& catalog, const RunOptions& options,
+                          std::vector<Problem>& problems) {
   for (const auto& [name, record] : catalog.models) {
     const auto model = std::ranges::find(project.models, name, &ModelSettings::name);
-    if (!record.settings.history || record.relations.empty() || std::ranges::contains(options.drop_history, name) ||
+    if (!record.settings.history || record.relations.empty() ||
+        std::ranges::contains(options.drop_history, name) ||
         (model != project.models.end() && model->history)) {
       continue;
     }
-    problems.push_back({.what = std::format("the history of {} would be lost", name),
-                        .cause = "the warehouse has it, and the project no longer asks for it; it cannot be rebuilt",
-                        .fix = std::format("put the model and `history = true` back, or confirm with `headrace run --drop-history {}`", name)});
+    problems.push_back(
+        {.what = std::format("the history of {} would be lost", name),
+         .cause = "the warehouse has it, and the project no longer asks for it; it cannot be rebuilt",
+         .fix = std::format(
+             "put the model and `history = true` back, or confirm with `headrace run --drop-history {}`",
+             name)});
   }
   for (const auto& [name, record] : catalog.sources) {
     if (std::ranges::contains(project.sources, name, &SourceSettings::name) || !record.position) continue;
-    problems.push_back({.what = std::format("source {} is missing from headrace.toml", name),
-                        .cause = "its database would keep its log for us without end",
-                        .fix = std::format("put it back; to remove it, run `headrace detach {}` first", name)});
+    problems.push_back(
+        {.what = std::format("source {} is missing from headrace.toml", name),
+         .cause = "its database would keep its log for us without end",
+         .fix = std::format("put it back; to remove it, run `headrace detach {}` first", name)});
   }
 }
 
@@ -45,7 +51,8 @@ std::map<std::string, Inspection> preflight(Plant& plant, const RunOptions& opti
     try {
       const Inspection& found = inspections[link.name] = link.source->inspect();
       problems.insert(problems.end(), found.problems.begin(), found.problems.end());
-      for (const Problem& warning : found.warnings) log::write(started ? log::Level::kDebug : log::Level::kWarning, warning.text());
+      for (const Problem& warning : found.warnings)
+        log::write(started ? log::Level::kDebug : log::Level::kWarning, warning.text());
       for (const Table& table : found.tables) tables[table.name] = {link.name, table};
       for (const auto& [table, problem] : found.refused) {
         tables.try_emplace(table, KnownTable{link.name});
@@ -58,7 +65,8 @@ std::map<std::string, Inspection> preflight(Plant& plant, const RunOptions& opti
   // Later on, a model that does not bind stops alone, and the rest stay fresh.
   if (first_run && !plant.project.models.empty()) {
     for (const ModelPlan& model : plan_models(*plant.engine->binder(), tables, plant.project.models)) {
-      if (model.problem && !std::ranges::contains(problems, *model.problem)) problems.push_back(*model.problem);
+      if (model.problem && !std::ranges::contains(problems, *model.problem))
+        problems.push_back(*model.problem);
     }
   }
   if (problems.size() == 1) throw Error(problems.front());

@@ -20,7 +20,9 @@ void Requests::ask(Request request, const std::stop_token& stop) {
   try {
     done.get();
   } catch (const std::future_error&) {
-    throw Error({.what = "`run` ended before it had caught up", .cause = "it was stopped, or it failed", .fix = "see its log, and start it again"});
+    throw Error({.what = "`run` ended before it had caught up",
+                 .cause = "it was stopped, or it failed",
+                 .fix = "see its log, and start it again"});
   }
 }
 

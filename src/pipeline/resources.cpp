@@ -20,7 +20,9 @@ std::size_t counted(const Project& project) {
   return std::max(all - std::min(all, kUncounted + (all / 16)), kLeastCounted);
 }
 
-std::size_t for_indexes(const Project& project) { return (counted(project) - std::min(counted(project), kEngineFirst)) * 3 / 5; }
+std::size_t for_indexes(const Project& project) {
+  return (counted(project) - std::min(counted(project), kEngineFirst)) * 3 / 5;
+}
 
 }  // namespace
 
@@ -32,8 +34,9 @@ Resources::Resources(const Project& project)
 
 EngineOptions engine_options(const Project& project, Access access) {
   const bool reads = access == Access::kRead;
-  EngineOptions options{.memory_bytes = Resources(project).engine_bytes,
-                        .spill_folder = project.state_folder() / (reads ? std::format("spill-{}", getpid()) : "spill")};
+  EngineOptions options{
+      .memory_bytes = Resources(project).engine_bytes,
+      .spill_folder = project.state_folder() / (reads ? std::format("spill-{}", getpid()) : "spill")};
   if (!reads || std::filesystem::exists(project.warehouse.file)) {
     options.file = project.warehouse.file;
     options.read_only = reads;

@@ -44,8 +44,11 @@ TableRecord SourceRunner::stopped(TableRecord table, const Problem& problem) con
 }
 
 bool SourceRunner::step() {
-  const auto is_stopped = [&](const auto& entry) { return entry.second.source == name() && entry.second.stop; };
-  if (!job_ && (job_watch_.elapsed() > kSurveyInterval || (recopy_.due() && std::ranges::any_of(catalog().tables, is_stopped)))) {
+  const auto is_stopped = [&](const auto& entry) {
+    return entry.second.source == name() && entry.second.stop;
+  };
+  if (!job_ && (job_watch_.elapsed() > kSurveyInterval ||
+                (recopy_.due() && std::ranges::any_of(catalog().tables, is_stopped)))) {
     job_wanted_ = true;
   }
   if (reconnect_.due()) {
@@ -67,8 +70,8 @@ void SourceRunner::start_job() {
   job_floor_ = record().position ? record().position->offset : 0;
   job_watch_ = {};
   job_ = std::make_unique<CopyJob>(*link_->source, *context_.store, *context_.bell,
-                                   CopyOrder{std::exchange(inspection_, std::nullopt), restart_wanted_, tables(),
-                                             context_.copy_workers, context_.on_copy_progress});
+                                   CopyOrder{std::exchange(inspection_, std::nullopt), restart_wanted_,
+                                             tables(), context_.copy_workers, context_.on_copy_progress});
 }
 
 void SourceRunner::start_feed() {
@@ -77,8 +80,8 @@ void SourceRunner::start_feed() {
     if (table.fresh) copies.push_back(*table.fresh);
     if (table.current && !table.stop) copies.push_back(*table.current);
   }
-  feed_ = std::make_unique<Feed>(*link_->source, context_.store->engine(), link_->gate, *context_.bell, std::move(copies),
-                                 *record().position, context_.epoch_bytes);
+  feed_ = std::make_unique<Feed>(*link_->source, context_.store->engine(), link_->gate, *context_.bell,
+                                 std::move(copies), *record().position, context_.epoch_bytes);
 }
 
 bool SourceRunner::take_news() {
@@ -101,11 +104,12 @@ void SourceRunner::handle(const CopyJob::Surveyed& news) {
       edit.tables[table] = std::nullopt;
       continue;
     }
-    const Problem problem = refused != news.refused.end()
-                                ? refused->second
-                                : Problem{.what = "cannot follow " + table.text(),
-                                          .cause = "the source no longer offers it, and a model reads it",
-                                          .fix = "see `headrace check`; bring the table back, or change the model"};
+    const Problem problem =
+        refused != news.refused.end()
+            ? refused->second
+            : Problem{.what = "cannot follow " + table.text(),
+                      .cause = "the source no longer offers it, and a model reads it",
+                      .fix = "see `headrace check`; bring the table back, or change the model"};
     if (record.stop && record.stop->problem == problem) continue;
     log::warning("{}", problem.text());
     edit.tables[table] = stopped(record, problem);
@@ -118,9 +122,11 @@ void SourceRunner::handle(const CopyJob::Restarted& news) {
   if (record().position) next.position->clock = std::max(news.position.clock, record().position->clock + 1);
   next.kept_since = next.position->clock;
   CatalogEdit edit{.sources = {{name(), next}}};
-  const Problem restarted{.what = "source " + name() + " is being copied again", .cause = "its log was started anew"};
+  const Problem restarted{.what = "source " + name() + " is being copied again",
+                          .cause = "its log was started anew"};
   for (const auto& [table, record] : tables()) {
-    if (record.current || record.fresh) edit.tables[table] = stopped(record, record.stop ? record.stop->problem : restarted);
+    if (record.current || record.fresh)
+      edit.tables[table] = stopped(record, record.stop ? record.stop->problem : restarted);
   }
   if (edit.tables.empty()) {
     context_.store->commit(*context_.sessions->borrow(), edit);
@@ -145,7 +151,8 @@ void SourceRunner::handle(const CopyJob::Failed& news) {
   const TableRecord& table = catalog().tables.at(news.table);
   if (table.stop && table.stop->problem == news.problem) return;
   log::warning("{}", news.problem.text());
-  context_.store->commit(*context_.sessions->borrow(), {.tables = {{news.table, stopped(table, news.problem)}}});
+  context_.store->commit(*context_.sessions->borrow(),
+                         {.tables = {{news.table, stopped(table, news.problem)}}});
 }
 
 void SourceRunner::handle(const CopyJob::Done& news) {
@@ -156,7 +163,8 @@ void SourceRunner::handle(const CopyJob::Done& news) {
     awaits_promotion_ = true;
     context_.models->reshape();
   }
-  const bool mended = std::ranges::all_of(tables(), [](const auto& entry) { return !entry.second.stop || entry.second.fresh; });
+  const bool mended = std::ranges::all_of(
+      tables(), [](const auto& entry) { return !entry.second.stop || entry.second.fresh; });
   if (mended) recopy_.succeeded();
   recopy_.failed(kPausePerCopy * job_watch_.elapsed());
   job_watch_ = {};
@@ -186,7 +194,8 @@ bool SourceRunner::take_intake() {
       epoch.joining.push_back(copy.table.name);
     }
   }
-  const bool needs_copy = std::ranges::any_of(epoch.intake.tables, [](const auto& entry) { return entry.second.fault.has_value(); });
+  const bool needs_copy = std::ranges::any_of(
+      epoch.intake.tables, [](const auto& entry) { return entry.second.fault.has_value(); });
   if (!epoch.intake.tables.empty() || !epoch.joining.empty()) {
     context_.models->apply(std::move(epoch));
     stored_watch_ = {};
@@ -219,7 +228,8 @@ void SourceRunner::acknowledge() {
   if (!feed_) return;
   LogOffset offset = job_ ? job_floor_ : record().position->offset;
   for (const auto& [table_name, table] : catalog().tables) {
-    if (table.source == name() && table.fresh && table.fresh->joins_at) offset = std::min(offset, *table.fresh->joins_at);
+    if (table.source == name() && table.fresh && table.fresh->joins_at)
+      offset = std::min(offset, *table.fresh->joins_at);
   }
   failpoint("before acknowledging");
   feed_->acknowledge(offset);
@@ -231,7 +241,8 @@ void SourceRunner::promote() {
     if (!table.fresh) continue;
     if (table.fresh->joins_at) return;
     if (table.current && table.stop && table.stop->at.contains(name())) {
-      edit.gaps.push_back({table_name.text(), table.stop->at.at(name()).clock, record().position->clock, table.stop->problem.cause});
+      edit.gaps.push_back({table_name.text(), table.stop->at.at(name()).clock, record().position->clock,
+                           table.stop->problem.cause});
     }
     edit.tables[table_name] = TableRecord{.source = name(), .current = table.fresh};
   }
@@ -243,7 +254,8 @@ void SourceRunner::fail(const std::exception_ptr& failure) {
   try {
     std::rethrow_exception(failure);
   } catch (const GapError& gap) {
-    log::warning("{}\n  every table is copied again; histories keep their versions, and the gap is recorded", gap.what());
+    log::warning("{}\n  every table is copied again; histories keep their versions, and the gap is recorded",
+                 gap.what());
     if (job_) job_->stop();
     job_.reset();
     feed_.reset();
@@ -265,7 +277,9 @@ bool SourceRunner::settled() const { return !job_ && !job_wanted_ && !awaits_pro
 
 void SourceRunner::hurry() {
   quick_copies_ = 0;
-  if (std::ranges::any_of(tables(), [](const auto& entry) { return entry.second.stop && !entry.second.fresh; })) job_wanted_ = true;
+  if (std::ranges::any_of(tables(),
+                          [](const auto& entry) { return entry.second.stop && !entry.second.fresh; }))
+    job_wanted_ = true;
 }
 
 void SourceRunner::resync(const RelationName& table, const std::string& reason) {
@@ -286,7 +300,8 @@ void SourceRunner::finish() {
   if (job_) {
     job_->stop();
     for (const CopyJob::News& news : job_->take()) {
-      if (const auto* copied = std::get_if<CopyJob::Copied>(&news); copied != nullptr && !restart_wanted_ && catalog().tables.contains(copied->copy.table.name)) {
+      if (const auto* copied = std::get_if<CopyJob::Copied>(&news);
+          copied != nullptr && !restart_wanted_ && catalog().tables.contains(copied->copy.table.name)) {
         handle(*copied);
       }
     }

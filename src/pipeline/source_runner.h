@@ -15,7 +15,7 @@ class SourceLink {
  public:
   struct View {
     std::string state = "not running";
-    std::optional<Position> reached;  // May be ahead of the stored position, though with no changes between.
+    std::optional<Position> reached;   // May be ahead of the stored position, though with no changes between.
     std::optional<Micros> current_at;  // Everything committed before this is visible.
     std::optional<Problem> problem;
   };

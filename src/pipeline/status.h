@@ -7,7 +7,8 @@ namespace headrace {
 [[nodiscard]] Status status_of(Plant& plant);
 
 // The first few distinct values of `fields` among `rows`, as "(1, a)".
-[[nodiscard]] std::vector<std::string> sample_keys(Session& session, const plan::Plan& rows, const plan::Fields& fields);
+[[nodiscard]] std::vector<std::string> sample_keys(Session& session, const plan::Plan& rows,
+                                                   const plan::Fields& fields);
 
 // Names the keys that are NULL or not unique, if the model is a history and has any.
 [[nodiscard]] std::optional<Problem> clashes_of(Session& session, const ModelRecord& model);

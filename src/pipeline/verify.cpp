@@ -34,10 +34,13 @@ class Verifier {
         return {.relation = name.text(), .note = "its columns differ from the source's", .failed = true};
       }
       std::mutex one_at_a_time;
-      snapshot.copy(table, [&](std::size_t, const Batch& batch, double) {
-        const std::scoped_lock lock(one_at_a_time);
-        session_->add(rows, {&batch, 1}, layout.fields());
-      }, stop);
+      snapshot.copy(
+          table,
+          [&](std::size_t, const Batch& batch, double) {
+            const std::scoped_lock lock(one_at_a_time);
+            session_->add(rows, {&batch, 1}, layout.fields());
+          },
+          stop);
     } catch (const TableError& error) {
       return {.relation = name.text(), .note = error.what(), .failed = true};
     }
@@ -58,7 +61,9 @@ class Verifier {
   [[nodiscard]] std::optional<Comparison> not_current(const RelationName& name) const {
     const Stop* stop = stop_of(catalog_, name);
     if (stop == nullptr && public_relation(catalog_, name) != nullptr) return std::nullopt;
-    return Comparison{.relation = name.text(), .note = stop != nullptr ? stop->problem.text() : "it has not been copied yet", .failed = true};
+    return Comparison{.relation = name.text(),
+                      .note = stop != nullptr ? stop->problem.text() : "it has not been copied yet",
+                      .failed = true};
   }
 
   Comparison model(const ModelPlan& model) {
@@ -80,18 +85,28 @@ class Verifier {
       inputs.emplace(name, input.view(input.live()));
     }
     const Plan wanted = recompute(*session_, model, inputs);
-    const plan::Fields key = model.settings.key.empty() && !model.history ? layout.key().value_or(row) : named_fields(layout, model.settings.key);
-    Comparison result = compare(model.name(), wanted ? plan::project(wanted, plan::assign(row, wanted->fields)) : nullptr, stored, row,
-                                key.empty() ? row : key);
+    const plan::Fields key = model.settings.key.empty() && !model.history
+                                 ? layout.key().value_or(row)
+                                 : named_fields(layout, model.settings.key);
+    Comparison result =
+        compare(model.name(), wanted ? plan::project(wanted, plan::assign(row, wanted->fields)) : nullptr,
+                stored, row, key.empty() ? row : key);
     if (model.ordered) result.note = "compared with its SELECT in a fixed order";
-    if (const std::optional<Problem> clashes = clashes_of(*session_, record)) result.note = clashes->what + ": " + clashes->cause;
+    if (const std::optional<Problem> clashes = clashes_of(*session_, record))
+      result.note = clashes->what + ": " + clashes->cause;
     return result;
   }
 
-  Comparison compare(const RelationName& name, const Plan& wanted, const Plan& stored, const plan::Fields& row, const plan::Fields& key) {
-    const Plan difference = session_->hold(plan::net({plan::weighted(wanted, 1), plan::weighted(stored, -1)}, row, plan::Timing::kNet)).plan;
+  Comparison compare(const RelationName& name, const Plan& wanted, const Plan& stored,
+                     const plan::Fields& row, const plan::Fields& key) {
+    const Plan difference = session_
+                                ->hold(plan::net({plan::weighted(wanted, 1), plan::weighted(stored, -1)}, row,
+                                                 plan::Timing::kNet))
+                                .plan;
     const auto total = [&](const Plan& changes) {
-      return session_->summary(changes, {plan::sum_of(plan::field("rows", Type::bigint()), plan::weight_field())}).at(0);
+      return session_
+          ->summary(changes, {plan::sum_of(plan::field("rows", Type::bigint()), plan::weight_field())})
+          .at(0);
     };
     return {.relation = name.text(),
             .rows = total(plan::weighted(stored, 1)),
@@ -117,9 +132,11 @@ std::vector<RelationName> resolve_names(const Catalog& catalog, const std::vecto
   if (names.empty()) return all;
   std::vector<RelationName> chosen;
   for (const std::string& name : names) {
-    const auto found = std::ranges::find_if(all, [&](const RelationName& each) { return absl::EqualsIgnoreCase(each.text(), name); });
+    const auto found = std::ranges::find_if(
+        all, [&](const RelationName& each) { return absl::EqualsIgnoreCase(each.text(), name); });
     if (found == all.end()) {
-      throw Error({.what = "there is no relation " + name, .cause = "it is neither a staged table nor a model",
+      throw Error({.what = "there is no relation " + name,
+                   .cause = "it is neither a staged table nor a model",
                    .fix = "name a table as SOURCE.TABLE; `headrace status` lists them all"});
     }
     if (!std::ranges::contains(chosen, *found)) chosen.push_back(*found);
@@ -127,9 +144,12 @@ std::vector<RelationName> resolve_names(const Catalog& catalog, const std::vecto
   return chosen;
 }
 
-std::vector<Comparison> verify_relations(Plant& plant, const std::vector<RelationName>& names, const std::stop_token& stop) {
+std::vector<Comparison> verify_relations(Plant& plant, const std::vector<RelationName>& names,
+                                         const std::stop_token& stop) {
   const Catalog catalog = plant.store.snapshot();
-  const auto source_of = [&](const RelationName& name) { return catalog.tables.contains(name) ? catalog.tables.at(name).source : ""; };
+  const auto source_of = [&](const RelationName& name) {
+    return catalog.tables.contains(name) ? catalog.tables.at(name).source : "";
+  };
   std::map<std::string, std::unique_ptr<Snapshot>> snapshots;
   std::optional<Verifier> verifier;
   {
@@ -140,7 +160,8 @@ std::vector<Comparison> verify_relations(Plant& plant, const std::vector<Relatio
     Request request{.settle = false};
     for (SourceLink& link : plant.sources) {
       if (!std::ranges::contains(names, link.name, source_of)) continue;
-      link.gate.set_limit([&] { return (snapshots[link.name] = link.source->snapshot(stop))->position().offset; });
+      link.gate.set_limit(
+          [&] { return (snapshots[link.name] = link.source->snapshot(stop))->position().offset; });
       request.offsets[link.name] = snapshots[link.name]->position().offset;
     }
     plant.requests.ask(std::move(request), stop);

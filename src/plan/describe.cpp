@@ -11,7 +11,9 @@ namespace {
 
 std::string text_of(const Expr& value);
 
-std::string list_of(const Exprs& values, std::string_view separator = ", ") { return joined(values, separator, text_of); }
+std::string list_of(const Exprs& values, std::string_view separator = ", ") {
+  return joined(values, separator, text_of);
+}
 
 std::string text_of(const Expr& value) {
   using Kind = Expr::Kind;
@@ -26,7 +28,8 @@ std::string text_of(const Expr& value) {
     case Kind::kNot: return "NOT " + text_of(args[0]);
     case Kind::kIsNull: return text_of(args[0]) + " IS NULL";
     case Kind::kCase: return "CASE(" + list_of(args) + ")";
-    case Kind::kIn: return std::format("{} IN ({})", text_of(args[0]), list_of({args.begin() + 1, args.end()}));
+    case Kind::kIn:
+      return std::format("{} IN ({})", text_of(args[0]), list_of({args.begin() + 1, args.end()}));
     case Kind::kCoalesce: return "coalesce(" + list_of(args) + ")";
     case Kind::kCall:
       if (args.size() == 2 && std::isalpha(static_cast<unsigned char>(value.text()[0])) == 0) {
@@ -47,7 +50,8 @@ std::string per(const Fields& keys) { return keys.empty() ? "over all rows" : "p
 
 // Empty for an operator that only passes fields on.
 std::string operator_text(const Node& node, bool totals) {
-  if (const auto* op = node.as<RelationScan>()) return std::format("read {} ({})", op->relation.text(), list_of(node.fields));
+  if (const auto* op = node.as<RelationScan>())
+    return std::format("read {} ({})", op->relation.text(), list_of(node.fields));
   if (const auto* op = node.as<Project>()) {
     Exprs computed = op->values;
     std::erase_if(computed, [](const Expr& value) { return value.is_field(); });
@@ -57,10 +61,12 @@ std::string operator_text(const Node& node, bool totals) {
   if (const auto* op = node.as<Unnest>()) return "unnest " + list_of(op->lists);
   if (const auto* op = node.as<Join>()) {
     if (op->conditions.empty()) return "cross join";
-    return std::format("{} join on {}", op->kind == JoinKind::kLeft ? "left" : "inner", list_of(op->conditions, " AND "));
+    return std::format("{} join on {}", op->kind == JoinKind::kLeft ? "left" : "inner",
+                       list_of(op->conditions, " AND "));
   }
   if (const auto* op = node.as<Aggregate>()) {
-    return std::format("{} {}", totals ? "running totals" : "aggregate " + calls_of(op->calls), per(op->keys));
+    return std::format("{} {}", totals ? "running totals" : "aggregate " + calls_of(op->calls),
+                       per(op->keys));
   }
   if (const auto* op = node.as<Window>()) {
     return std::format("window {} {}{}", calls_of(op->calls), per(op->partition),
@@ -82,7 +88,8 @@ class Describer {
     }
     const std::string text = operator_text(*plan, rule == Stage::Rule::kTotals);
     if (!text.empty()) {
-      lines.push_back({depth++, text, plan->inputs.empty() ? "" : (rule == Stage::Rule::kRerun ? "rerun" : "delta")});
+      lines.push_back(
+          {depth++, text, plan->inputs.empty() ? "" : (rule == Stage::Rule::kRerun ? "rerun" : "delta")});
     }
     for (const Plan& input : plan->inputs) add(input, depth, Stage::Rule::kFollow);
   }

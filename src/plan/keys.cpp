@@ -11,8 +11,8 @@ constexpr std::size_t kMostUniqueKeys = 4;
 
 // A cast between integers keeps different values different.
 const Expr& uncast(const Expr& value) {
-  const bool keeps = value.kind() == Expr::Kind::kCast && value.type().is_integer() &&
-                     value.args()[0].type().is_integer();
+  const bool keeps =
+      value.kind() == Expr::Kind::kCast && value.type().is_integer() && value.args()[0].type().is_integer();
   return keeps ? uncast(value.args()[0]) : value;
 }
 
@@ -90,7 +90,8 @@ Exprs right_values(const Keys& keys) { return left_values(flipped(keys)); }
 
 Exprs conditions_of(const Keys& keys) {
   Exprs conditions;
-  for (const Key& key : keys) conditions.push_back(compare(key.left, key.nulls_match ? kSame : kEqual, key.right));
+  for (const Key& key : keys)
+    conditions.push_back(compare(key.left, key.nulls_match ? kSame : kEqual, key.right));
   return conditions;
 }
 
@@ -122,7 +123,8 @@ std::vector<Fields> unique_keys(const Plan& plan) {
 
 bool identifies(const Exprs& values, const std::vector<Fields>& unique) {
   return std::ranges::any_of(unique, [&](const Fields& key) {
-    return std::ranges::all_of(key, [&](const Expr& part) { return std::ranges::contains(values, part, uncast); });
+    return std::ranges::all_of(key,
+                               [&](const Expr& part) { return std::ranges::contains(values, part, uncast); });
   });
 }
 

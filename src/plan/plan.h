@@ -41,7 +41,7 @@ struct TableScan {
 
   TableName table;
   std::vector<std::string> columns;
-  std::int64_t rows = 0;              // Of a scratch table.
+  std::int64_t rows = 0;        // Of a scratch table.
   std::shared_ptr<void> owner;  // A scratch table lives as long as a plan reads it.
 };
 
@@ -170,7 +170,8 @@ using Assignments = std::vector<Assignment>;
 // For kInner, kSemi and kAnti. The two sides share no field.
 [[nodiscard]] Plan join(JoinKind kind, const Plan& left, const Plan& right, Exprs conditions);
 // `right_fields` are NULL where there is no match.
-[[nodiscard]] Plan left_join(const Plan& left, const Plan& right, const Fields& right_fields, Exprs conditions);
+[[nodiscard]] Plan left_join(const Plan& left, const Plan& right, const Fields& right_fields,
+                             Exprs conditions);
 // A null input gives no row, even without keys.
 [[nodiscard]] Plan aggregate(const Plan& input, const Fields& keys, std::vector<Call> calls = {});
 [[nodiscard]] Plan distinct(const Plan& input, const Fields& fields);

@@ -18,7 +18,8 @@ bool has_running_total(const Call& call) {
   const std::string& name = call.function;
   if (name == "sum" || name == "avg" || name == "mean") return is_exact(call.args[0].type());
   return name == "count_star" || name == "count" ||
-         (!call.distinct && (name == "count_if" || name == "countif" || name == "bool_and" || name == "bool_or"));
+         (!call.distinct &&
+          (name == "count_if" || name == "countif" || name == "bool_and" || name == "bool_or"));
 }
 
 // Collects the sums from which an aggregate's results follow.
@@ -73,7 +74,8 @@ class Splitter {
 
  private:
   Plan stage(const Plan& node) {
-    if (const auto* op = node->as<Aggregate>(); op != nullptr && std::ranges::all_of(op->calls, has_running_total)) {
+    if (const auto* op = node->as<Aggregate>();
+        op != nullptr && std::ranges::all_of(op->calls, has_running_total)) {
       return select(totals(node->inputs[0], op->keys, op->calls), node->fields);
     }
     if (node->as<Aggregate>() != nullptr || node->as<Window>() != nullptr) {
@@ -82,7 +84,8 @@ class Splitter {
       const Plan rows = reads_one_relation(input) ? input : store(Stage::Rule::kFollow, input);
       return store(Stage::Rule::kRerun, make(node->op, node->fields, {rows}));
     }
-    if (const auto* op = node->as<Join>(); op != nullptr && op->kind == JoinKind::kLeft) return outer(*node, *op);
+    if (const auto* op = node->as<Join>(); op != nullptr && op->kind == JoinKind::kLeft)
+      return outer(*node, *op);
     return node;
   }
 
@@ -101,7 +104,8 @@ class Splitter {
       // Only the distinct at the top of the matches is new; all below it is staged already.
       const bool keyed = matches.plan->as<Aggregate>() != nullptr;
       const Plan counted = stage(keyed ? matches.plan : matches.plan->inputs[0]);
-      op.matched = join(JoinKind::kInner, left, select(counted, matches.plan->fields), conditions_of(matches.keys));
+      op.matched =
+          join(JoinKind::kInner, left, select(counted, matches.plan->fields), conditions_of(matches.keys));
     }
     return make(std::move(op), node.fields, node.inputs);
   }
@@ -116,7 +120,8 @@ class Splitter {
       return project(store(Stage::Rule::kTotals, aggregate(input, keys, sums.calls())), results);
     }
     const Expr value = field_like(found->args[0]);
-    const Plan values = extend(input, {{value, found->filter ? only_if(*found->filter, found->args[0]) : found->args[0]}});
+    const Plan values =
+        extend(input, {{value, found->filter ? only_if(*found->filter, found->args[0]) : found->args[0]}});
     const Call over_values{.result = found->result, .function = found->function, .args = {value}};
     calls.erase(found);
     const Plan counted = totals(totals(values, merged(keys, {value}), {}), keys, {over_values});
@@ -141,7 +146,9 @@ class Splitter {
 
 }  // namespace
 
-std::vector<Stage> split_into_stages(const Plan& plan, const std::string& model) { return Splitter(model).split(plan); }
+std::vector<Stage> split_into_stages(const Plan& plan, const std::string& model) {
+  return Splitter(model).split(plan);
+}
 
 bool is_stage(const RelationName& name) { return name.schema == kStageSchema; }
 

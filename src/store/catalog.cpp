@@ -7,7 +7,9 @@
 template <>
 struct nlohmann::adl_serializer<std::chrono::seconds> {
   static void to_json(json& out, std::chrono::seconds value) { out = value.count(); }
-  static void from_json(const json& in, std::chrono::seconds& value) { value = std::chrono::seconds(in.get<std::int64_t>()); }
+  static void from_json(const json& in, std::chrono::seconds& value) {
+    value = std::chrono::seconds(in.get<std::int64_t>());
+  }
 };
 
 template <class T>
@@ -31,13 +33,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RelationName, schema, name)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Table, name, columns, key, fingerprint)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Position, offset, clock, origin)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Problem, what, cause, fix, place)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelSettings, name, file, sql, key, history, overwrite, refresh, every, place)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelSettings, name, file, sql, key, history, overwrite, refresh, every,
+                                   place)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RelationRecord, number, columns, key)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stop, problem, own, at)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceRecord, identity, home, position, kept_since)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableCopy, table, relation, joins_at)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableRecord, source, current, fresh, stop)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelRecord, settings, signature, relations, archives, sources, counters, computed_at, stop)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelRecord, settings, signature, relations, archives, sources, counters,
+                                   computed_at, stop)
 // NOLINTEND(misc-use-internal-linkage)
 
 namespace {
@@ -52,11 +56,14 @@ constexpr const char* kGapsTable = "gaps";
 plan::Expr text(std::string value) { return plan::literal(std::move(value), Type::text()); }
 
 plan::Fields entry_fields() {
-  return {plan::field("kind", Type::text()), plan::field("name", Type::text()), plan::field("record", Type::text())};
+  return {plan::field("kind", Type::text()), plan::field("name", Type::text()),
+          plan::field("record", Type::text())};
 }
 
 Plan scan_catalog() {
-  return plan::make(plan::TableScan{.table = {.name = {.name = kCatalogTable}}, .columns = {"kind", "name", "record"}}, entry_fields());
+  return plan::make(
+      plan::TableScan{.table = {.name = {.name = kCatalogTable}}, .columns = {"kind", "name", "record"}},
+      entry_fields());
 }
 
 std::string dumped(const json& value) { return value.dump(-1, ' ', false, json::error_handler_t::replace); }
@@ -78,9 +85,12 @@ void apply(const std::map<Name, std::optional<Record>>& edits, std::map<Name, Re
 
 void create_catalog(Session& session) {
   Transaction transaction(session);
-  session.create_table(kCatalogTable, {{"kind", Type::text()}, {"name", Type::text()}, {"record", Type::text()}});
-  session.create_table(kGapsTable, {{"relation", Type::text()}, {"gap_from", Type::timestamptz()},
-                                    {"gap_to", Type::timestamptz()}, {"reason", Type::text()}});
+  session.create_table(kCatalogTable,
+                       {{"kind", Type::text()}, {"name", Type::text()}, {"record", Type::text()}});
+  session.create_table(kGapsTable, {{"relation", Type::text()},
+                                    {"gap_from", Type::timestamptz()},
+                                    {"gap_to", Type::timestamptz()},
+                                    {"reason", Type::text()}});
   insert(session, kCatalogTable, {{text("format"), text(dumped("version")), text(dumped(kFormatVersion))}});
   transaction.commit();
 }
@@ -103,7 +113,8 @@ Catalog read_catalog(Session& session, bool create) {
   for (const auto& entry : entries) {
     if (entry[0] != "format" || entry[2] == dumped(kFormatVersion)) continue;
     throw Error({.what = "cannot open the warehouse",
-                 .cause = std::format("it has format version {}, and this program knows version {}", entry[2], kFormatVersion),
+                 .cause = std::format("it has format version {}, and this program knows version {}", entry[2],
+                                      kFormatVersion),
                  .fix = "upgrade headrace"});
   }
   for (const auto& entry : entries) {
@@ -127,7 +138,8 @@ void write_catalog(Session& session, const CatalogEdit& edit) {
       if (record) entries.push_back({text(kind), names.back(), text(dumped(*record))});
     }
     if (records.empty()) return;
-    replaced.push_back(plan::all_of({plan::equal(scan->fields[0], text(kind)), {plan::Expr::Kind::kIn, Type::boolean(), "", names}}));
+    replaced.push_back(plan::all_of(
+        {plan::equal(scan->fields[0], text(kind)), {plan::Expr::Kind::kIn, Type::boolean(), "", names}}));
   };
   add("source", edit.sources);
   add("table", edit.tables);
@@ -137,7 +149,8 @@ void write_catalog(Session& session, const CatalogEdit& edit) {
 
   std::vector<Exprs> gaps;
   const auto instant = [](Micros time) { return plan::literal(iso_8601(time), Type::timestamptz()); };
-  for (const GapRecord& gap : edit.gaps) gaps.push_back({text(gap.relation), instant(gap.from), instant(gap.to), text(gap.reason)});
+  for (const GapRecord& gap : edit.gaps)
+    gaps.push_back({text(gap.relation), instant(gap.from), instant(gap.to), text(gap.reason)});
   insert(session, kGapsTable, gaps);
 }
 

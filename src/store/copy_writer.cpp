@@ -24,7 +24,8 @@ CopyWriter::~CopyWriter() {
 void CopyWriter::begin(const Table& table) {
   abandon();
   rows_ = 0;
-  layout_ = store_->create(*workers_.front().session, table.columns, table.key.empty() ? std::nullopt : std::optional(table.key));
+  layout_ = store_->create(*workers_.front().session, table.columns,
+                           table.key.empty() ? std::nullopt : std::optional(table.key));
 }
 
 std::int64_t CopyWriter::add(std::size_t worker, const Batch& rows) {
@@ -34,7 +35,8 @@ std::int64_t CopyWriter::add(std::size_t worker, const Batch& rows) {
   require(ids.Reserve(count));
   for (std::int64_t id = first; id < first + count; ++id) ids.UnsafeAppend(id);
   Batch stored = require(rows->AddColumn(rows->num_columns(), "id", require(ids.Finish())));
-  stored = require(stored->AddColumn(stored->num_columns(), "since", require(arrow::MakeArrayOfNull(arrow::int64(), count))));
+  stored = require(stored->AddColumn(stored->num_columns(), "since",
+                                     require(arrow::MakeArrayOfNull(arrow::int64(), count))));
 
   Worker& own = workers_.at(worker);
   if (!own.transaction) own.transaction.emplace(*own.session);
@@ -48,7 +50,9 @@ RelationRecord CopyWriter::finish() {
     worker.transaction.reset();
   }
   if (store_->open(*workers_.front().session, layout_->record()).rows() != rows_) {
-    throw Error({.what = "cannot store a copy", .cause = "the warehouse did not take all rows", .fix = "check its disk's free space"});
+    throw Error({.what = "cannot store a copy",
+                 .cause = "the warehouse did not take all rows",
+                 .fix = "check its disk's free space"});
   }
   return std::exchange(layout_, std::nullopt)->record();
 }

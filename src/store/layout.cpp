@@ -65,10 +65,12 @@ Plan Layout::live() const { return without_ended(rows(), ended()); }
 
 Plan Layout::changes_after(Micros time) const {
   const auto after = [&](const Plan& source, const plan::Expr& moment) {
-    return plan::extend(plan::filter(source, {plan::compare(moment, ">", plan::number(time))}), {{plan::time_field(), moment}});
+    return plan::extend(plan::filter(source, {plan::compare(moment, ">", plan::number(time))}),
+                        {{plan::time_field(), moment}});
   };
   return plan::union_all(plan::change_fields(fields_, plan::Timing::kTimed),
-                         {plan::weighted(after(live(), since()), 1), after(past(), since()), plan::negated(after(past(), until()))});
+                         {plan::weighted(after(live(), since()), 1), after(past(), since()),
+                          plan::negated(after(past(), until()))});
 }
 
 View Layout::view(const Plan& rows) const {

@@ -23,7 +23,9 @@ class Layout {
   [[nodiscard]] const plan::Fields& fields() const { return fields_; }
   [[nodiscard]] std::optional<plan::Fields> key() const;
   [[nodiscard]] plan::Fields row_fields() const { return plan::merged(fields_, {id(), since()}); }
-  [[nodiscard]] plan::Fields past_fields() const { return plan::merged(fields_, {since(), until(), plan::weight_field()}); }
+  [[nodiscard]] plan::Fields past_fields() const {
+    return plan::merged(fields_, {since(), until(), plan::weight_field()});
+  }
 
   static const plan::Expr& id();
   static const plan::Expr& since();
@@ -32,7 +34,9 @@ class Layout {
   [[nodiscard]] std::string rows_table() const;
   [[nodiscard]] std::string ended_table() const;
   [[nodiscard]] std::string past_table() const;
-  [[nodiscard]] std::vector<std::string> tables() const { return {rows_table(), ended_table(), past_table()}; }
+  [[nodiscard]] std::vector<std::string> tables() const {
+    return {rows_table(), ended_table(), past_table()};
+  }
 
   [[nodiscard]] static bool is_table_name(const std::string& table);
 

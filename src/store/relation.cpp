@@ -14,11 +14,16 @@ constexpr std::int64_t kDeleteAtOnceShare = 16;
 }  // namespace
 
 Relation::Relation(Layout layout, Session& session, Indexing* indexing) : layout_(std::move(layout)) {
-  const auto count = [] { return plan::Call{.result = plan::field("rows", Type::bigint()), .function = "count_star"}; };
-  const plan::Call last{.result = plan::field("last", Type::bigint()), .function = "max", .args = {Layout::id()}};
+  const auto count = [] {
+    return plan::Call{.result = plan::field("rows", Type::bigint()), .function = "count_star"};
+  };
+  const plan::Call last{
+      .result = plan::field("last", Type::bigint()), .function = "max", .args = {Layout::id()}};
   const std::vector<std::int64_t> found =
-      session.numbers(plan::join(plan::JoinKind::kInner, plan::aggregate(layout_.rows(), {}, {count(), last}),
-                                 plan::aggregate(layout_.ended(), {}, {count()}), {})).at(0);
+      session
+          .numbers(plan::join(plan::JoinKind::kInner, plan::aggregate(layout_.rows(), {}, {count(), last}),
+                              plan::aggregate(layout_.ended(), {}, {count()}), {}))
+          .at(0);
   unfolded_ = found[2];
   rows_ = found[0] - unfolded_;
   next_id_ = found[1] + 1;
@@ -32,7 +37,8 @@ Plan Relation::before() const {
 
 Plan Relation::matching(plan::Workspace& workspace, const Plan& probe, const plan::Keys& keys) const {
   if (rows_ == 0 || !probe) return nullptr;
-  if (const auto found = index_ ? index_->find(dynamic_cast<Session&>(workspace), probe, keys, rows_) : std::nullopt) {
+  if (const auto found =
+          index_ ? index_->find(dynamic_cast<Session&>(workspace), probe, keys, rows_) : std::nullopt) {
     return plan::restrict(plan::JoinKind::kSemi, *found, probe, keys);
   }
   const Plan rows = plan::restrict(plan::JoinKind::kSemi, layout_.rows(), probe, keys);
@@ -44,8 +50,9 @@ Plan Relation::after(const Update& update) const {
 }
 
 Plan Relation::with_ids(const Plan& rows, const plan::Expr& since) const {
-  return plan::select(plan::extend(rows, {{Layout::id(), Layout::id() + plan::number(next_id_)}, {Layout::since(), since}}),
-                      layout_.row_fields());
+  return plan::select(
+      plan::extend(rows, {{Layout::id(), Layout::id() + plan::number(next_id_)}, {Layout::since(), since}}),
+      layout_.row_fields());
 }
 
 void Relation::load(Session& session, const Update& update, bool keep_changes) {
@@ -74,7 +81,8 @@ void Relation::fold(Session& session) {
 
 std::int64_t Relation::remove(Session& session, const Plan& ids) const {
   const plan::Expr gone = plan::field_like(Layout::id());
-  return session.remove(layout_.rows(), plan::project(ids, {{gone, Layout::id()}}), {plan::equal(Layout::id(), gone)});
+  return session.remove(layout_.rows(), plan::project(ids, {{gone, Layout::id()}}),
+                        {plan::equal(Layout::id(), gone)});
 }
 
 }  // namespace headrace

@@ -22,7 +22,8 @@ class Relation final : public plan::Input {
 
   // These also have the rows' `id` and `since`.
   [[nodiscard]] plan::Plan before() const override;
-  [[nodiscard]] plan::Plan matching(plan::Workspace& workspace, const plan::Plan& probe, const plan::Keys& keys) const override;
+  [[nodiscard]] plan::Plan matching(plan::Workspace& workspace, const plan::Plan& probe,
+                                    const plan::Keys& keys) const override;
   [[nodiscard]] plan::Plan after(const Update& update) const;
 
   // Makes new rows ready to add. Their `id` field numbers them from 0.

@@ -15,7 +15,10 @@ Call count_rows() { return {.result = bigint("rows"), .function = "count_star"};
 class Stager {
  public:
   Stager(Workspace& workspace, const Relation& relation, const HeldEvents& held)
-      : workspace_(&workspace), relation_(&relation), row_(relation.fields()), truncations_(held.truncations) {
+      : workspace_(&workspace),
+        relation_(&relation),
+        row_(relation.fields()),
+        truncations_(held.truncations) {
     const Fields fields = merged(row_, {sequence_, time_field(), kind_, unchanged_});
     std::vector<Plan> parts;
     for (const Plan& part : held.parts) parts.push_back(project(part, assign(fields, part->fields)));
@@ -24,11 +27,13 @@ class Stager {
 
   // Every event carries its whole row, so it is a change as it stands.
   Update whole_rows(Micros clock) {
-    const Plan changes = extend(events_, {{weight_field(), choose(is(EventKind::kRemove), number(-1), number(1))}});
+    const Plan changes =
+        extend(events_, {{weight_field(), choose(is(EventKind::kRemove), number(-1), number(1))}});
     std::vector<Plan> parts{changes};
     if (!truncations_.empty()) {
       const Expr cut = bigint("truncated");
-      parts.push_back(negated(extend(filter(with_truncation(changes, cut), {has_value(cut)}), {{time_field(), cut}})));
+      parts.push_back(
+          negated(extend(filter(with_truncation(changes, cut), {has_value(cut)}), {{time_field(), cut}})));
       parts.push_back(weighted(relation_->before(), -1, number(truncations_.front().time)));
     }
     return timed_update(*workspace_, *relation_, net(parts, row_, Timing::kTimed), clock);
@@ -37,11 +42,13 @@ class Stager {
   // Every put starts a version of its key's row, which lasts until the key's next event.
   Update keyed(const Fields& key, bool omits_values) {
     const Expr& until = Layout::until();
-    Plan ordered = window(events_, key, {neighbour("lead", until, time_field(), {sequence_}),
-                                         neighbour("lag", previous_, sequence_, {sequence_})});
+    Plan ordered = window(events_, key,
+                          {neighbour("lead", until, time_field(), {sequence_}),
+                           neighbour("lag", previous_, sequence_, {sequence_})});
     if (ordered && !truncations_.empty()) {
       const Expr cut = bigint("truncated");
-      ordered = select(extend(with_truncation(ordered, cut), {{until, earlier(until, cut)}}), ordered->fields);
+      ordered =
+          select(extend(with_truncation(ordered, cut), {{until, earlier(until, cut)}}), ordered->fields);
     }
     Held steps = workspace_->hold(ordered);
     const Held replaced = workspace_->hold(replaced_rows(key, filter(steps.plan, {is_null(previous_)})));
@@ -50,11 +57,13 @@ class Stager {
     const Plan puts = filter(steps.numbered(Layout::id()), {negation(is(EventKind::kRemove))});
     const Plan lasting = filter(puts, {is_null(until)});
     const Plan passing = filter(puts, {compare(until, ">", time_field())});
-    const Plan past = union_all(relation_->layout().past_fields(),
-                                {weighted(replaced.plan, 1), weighted(extend(passing, {{Layout::since(), time_field()}}), 1)});
+    const Plan past = union_all(
+        relation_->layout().past_fields(),
+        {weighted(replaced.plan, 1), weighted(extend(passing, {{Layout::since(), time_field()}}), 1)});
     return {.timed = union_all(change_fields(row_, Timing::kTimed),
                                {weighted(lasting, 1), weighted(passing, 1), weighted(past, -1, until)}),
-            .net = union_all(change_fields(row_, Timing::kNet), {weighted(lasting, 1), weighted(replaced.plan, -1)}),
+            .net = union_all(change_fields(row_, Timing::kNet),
+                             {weighted(lasting, 1), weighted(replaced.plan, -1)}),
             .added = relation_->with_ids(lasting, time_field()),
             .ended = select(replaced.plan, {Layout::id()}),
             .past = past,
@@ -73,7 +82,8 @@ class Stager {
     Values spans;
     std::int64_t after = 0;
     for (const Truncation& each : truncations_) {
-      spans.rows.push_back({number(std::exchange(after, each.sequence)), number(each.sequence), number(each.time)});
+      spans.rows.push_back(
+          {number(std::exchange(after, each.sequence)), number(each.sequence), number(each.time)});
     }
     return left_join(events, make(std::move(spans), span), span,
                      {compare(sequence_, ">", span[0]), compare(sequence_, "<", span[1])});
@@ -88,7 +98,9 @@ class Stager {
     for (Key& each : keys) each.nulls_match = false;
     const Fields fields = merged(relation_->layout().row_fields(), {Layout::until(), sequence_});
     if (truncations_.empty()) {
-      return select(join(JoinKind::kInner, relation_->matching(*workspace_, ends, keys), ends, conditions_of(keys)), fields);
+      return select(
+          join(JoinKind::kInner, relation_->matching(*workspace_, ends, keys), ends, conditions_of(keys)),
+          fields);
     }
     return select(extend(left_join(relation_->before(), ends, first, conditions_of(keys)),
                          {{Layout::until(), earlier(Layout::until(), number(truncations_.front().time))}}),
@@ -100,26 +112,34 @@ class Stager {
   Plan with_unchanged_values(const Plan& steps, const Plan& replaced) {
     const Fields link{bigint("event"), field("column", {"SMALLINT"}), bigint("donor")};
     const Expr before = choose(is(EventKind::kMove), sequence_ - number(1), coalesce(previous_, -sequence_));
-    Held links = workspace_->hold(project(unnest(steps, {{link[1], unchanged_}}), {{link[0], sequence_}, link[1], {link[2], before}}));
+    Held links = workspace_->hold(
+        project(unnest(steps, {{link[1], unchanged_}}), {{link[0], sequence_}, link[1], {link[2], before}}));
     if (!links.plan) return steps;
     const Fields next = fields_like(link);
     const Exprs onward{equal(link[2], next[0]), equal(link[1], next[1])};
     for (;;) {
       const Plan renamed = project(links.plan, assign(next, link));
-      if (workspace_->summary(join(JoinKind::kSemi, links.plan, renamed, onward), {count_rows()})[0] == 0) break;
-      links = workspace_->hold(select(extend(left_join(links.plan, renamed, next, onward), {{link[2], coalesce(next[2], link[2])}}), link));
+      if (workspace_->summary(join(JoinKind::kSemi, links.plan, renamed, onward), {count_rows()})[0] == 0)
+        break;
+      links = workspace_->hold(select(
+          extend(left_join(links.plan, renamed, next, onward), {{link[2], coalesce(next[2], link[2])}}),
+          link));
     }
     const Plan donors = union_all(merged(row_, {sequence_}), {steps, replaced});
     const Exprs donates{equal(link[2], sequence_)};
-    if (workspace_->summary(join(JoinKind::kAnti, links.plan, donors, donates), {count_rows()})[0] > 0) throw Inconsistent();
+    if (workspace_->summary(join(JoinKind::kAnti, links.plan, donors, donates), {count_rows()})[0] > 0)
+      throw Inconsistent();
 
     Plan filled = steps;
-    for (const auto& column : workspace_->numbers(distinct(project(links.plan, {{link[2], cast(link[1], Type::bigint())}}), {link[2]}))) {
+    for (const auto& column : workspace_->numbers(
+             distinct(project(links.plan, {{link[2], cast(link[1], Type::bigint())}}), {link[2]}))) {
       const Expr& own = row_.at(static_cast<std::size_t>(column[0]));
       const Fields gift{bigint("event"), field_like(own)};
-      const Plan gifts = project(join(JoinKind::kInner, donors, filter(links.plan, {equal(link[1], number(column[0]))}), donates),
-                                 assign(gift, {link[0], own}));
-      filled = select(extend(left_join(filled, gifts, gift, {equal(sequence_, gift[0])}), {{own, choose(has_value(gift[0]), gift[1], own)}}),
+      const Plan gifts = project(
+          join(JoinKind::kInner, donors, filter(links.plan, {equal(link[1], number(column[0]))}), donates),
+          assign(gift, {link[0], own}));
+      filled = select(extend(left_join(filled, gifts, gift, {equal(sequence_, gift[0])}),
+                             {{own, choose(has_value(gift[0]), gift[1], own)}}),
                       steps->fields);
     }
     return filled;
@@ -141,7 +161,8 @@ class Stager {
 Fields event_fields(const Table& table) {
   Fields fields;
   for (const Column& column : table.columns) fields.push_back(field(column.name, column.type));
-  return merged(fields, {bigint("sequence"), bigint("time"), field("kind", {"TINYINT"}), field("unchanged", {"SMALLINT[]"})});
+  return merged(fields, {bigint("sequence"), bigint("time"), field("kind", {"TINYINT"}),
+                         field("unchanged", {"SMALLINT[]"})});
 }
 
 Update stage_events(Workspace& workspace, const Relation& relation, const HeldEvents& events, Micros clock) {

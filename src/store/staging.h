@@ -19,7 +19,7 @@ struct HeldEvents {
 
 // Turns events into changes: finds the rows that they replace, and the values that they leave out.
 // Throws Inconsistent.
-[[nodiscard]] Update stage_events(plan::Workspace& workspace, const Relation& relation, const HeldEvents& events,
-                                  Micros clock);
+[[nodiscard]] Update stage_events(plan::Workspace& workspace, const Relation& relation,
+                                  const HeldEvents& events, Micros clock);
 
 }  // namespace headrace

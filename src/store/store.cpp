@@ -29,10 +29,12 @@ std::map<RelationName, RelationRecord> public_names(const Catalog& catalog) {
 Catalog touched(const Catalog& catalog, const CatalogEdit& edit) {
   Catalog part;
   for (const auto& [name, record] : edit.tables) {
-    if (const auto found = catalog.tables.find(name); found != catalog.tables.end()) part.tables.insert(*found);
+    if (const auto found = catalog.tables.find(name); found != catalog.tables.end())
+      part.tables.insert(*found);
   }
   for (const auto& [name, record] : edit.models) {
-    if (const auto found = catalog.models.find(name); found != catalog.models.end()) part.models.insert(*found);
+    if (const auto found = catalog.models.find(name); found != catalog.models.end())
+      part.models.insert(*found);
   }
   return part;
 }
@@ -81,7 +83,8 @@ void Store::use_indexes(std::int64_t budget_bytes, bool eager) {
   indexing_ = std::make_unique<Indexing>(engine_, budget_bytes, eager);
 }
 
-Layout Store::create(Session& session, std::vector<Column> columns, std::optional<std::vector<std::size_t>> key) {
+Layout Store::create(Session& session, std::vector<Column> columns,
+                     std::optional<std::vector<std::size_t>> key) {
   Layout layout({++last_number_, std::move(columns), std::move(key)});
   Transaction transaction(session);
   layout.create(session);
@@ -116,9 +119,10 @@ void Store::commit(Session& session, const CatalogEdit& edit, std::span<const Re
   try {
     write(session, edit, updates);
   } catch (const Error& error) {
-    throw WriteFailure({.what = "cannot write to the warehouse",
-                        .cause = error.problem().cause,
-                        .fix = "free some disk space or raise `memory`, then run again; nothing has been lost"});
+    throw WriteFailure(
+        {.what = "cannot write to the warehouse",
+         .cause = error.problem().cause,
+         .fix = "free some disk space or raise `memory`, then run again; nothing has been lost"});
   }
 }
 
@@ -149,7 +153,8 @@ void Store::write(Session& session, const CatalogEdit& edit, std::span<const Rel
 const RelationRecord* public_relation(const Catalog& catalog, const RelationName& name) {
   if (name.schema.empty()) {
     const auto model = catalog.models.find(name.name);
-    return model == catalog.models.end() || model->second.relations.empty() ? nullptr : &model->second.relations.back();
+    return model == catalog.models.end() || model->second.relations.empty() ? nullptr
+                                                                            : &model->second.relations.back();
   }
   const auto table = catalog.tables.find(name);
   return table == catalog.tables.end() || !table->second.current ? nullptr : &table->second.current->relation;

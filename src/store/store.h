@@ -33,13 +33,15 @@ class Store {
   [[nodiscard]] Engine& engine() const { return *engine_; }
   [[nodiscard]] const Catalog& catalog() const { return catalog_; }
   // From any thread. With a session, begins a transaction in which the catalog is true.
-  [[nodiscard]] Catalog snapshot(std::optional<Transaction>* transaction = nullptr, Session* session = nullptr) const;
+  [[nodiscard]] Catalog snapshot(std::optional<Transaction>* transaction = nullptr,
+                                 Session* session = nullptr) const;
 
   // Relations opened from now on keep key indexes.
   void use_indexes(std::int64_t budget_bytes, bool eager);
 
   // From any thread. Makes empty tables, which last only if a committed record names them.
-  [[nodiscard]] Layout create(Session& session, std::vector<Column> columns, std::optional<std::vector<std::size_t>> key);
+  [[nodiscard]] Layout create(Session& session, std::vector<Column> columns,
+                              std::optional<std::vector<std::size_t>> key);
   // From any thread. Drops tables that no record names.
   void discard(Session& session, const RelationRecord& record);
   // From any thread, for the writer's own work.

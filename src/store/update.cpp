@@ -12,11 +12,13 @@ Held ended_copies(Workspace& workspace, const Relation& relation, const Held& ch
   const Fields& row = relation.fields();
   const Fields other = fields_like(row);
   const Expr which = field("retraction", Type::bigint());
-  const Plan gone = project(retractions(changes.numbered(which)),
-                            assign(merged(other, {which, weight_field()}), merged(row, {which, weight_field()})));
-  const Held found = workspace.hold(select(join(JoinKind::kInner, relation.matching(workspace, gone, same_keys(row, other)), gone,
-                                                conditions_of(same_keys(identity_of(row), identity_of(other)))),
-                                           {Layout::id(), which, weight_field()}));
+  const Plan gone =
+      project(retractions(changes.numbered(which)),
+              assign(merged(other, {which, weight_field()}), merged(row, {which, weight_field()})));
+  const Held found =
+      workspace.hold(select(join(JoinKind::kInner, relation.matching(workspace, gone, same_keys(row, other)),
+                                 gone, conditions_of(same_keys(identity_of(row), identity_of(other)))),
+                            {Layout::id(), which, weight_field()}));
   if (found.rows <= wanted) return found;
   const Expr copy = field("copy", Type::bigint());
   return workspace.hold(filter(window(found.plan, {which}, {{.result = copy, .function = "row_number"}}),
@@ -33,15 +35,20 @@ Update net_update(Workspace& workspace, const Relation& relation, const Plan& ch
   const Fields& row = relation.fields();
   const std::optional<Fields> key = relation.layout().key();
   // With a key, sound changes retract and insert each row at most once, and need no netting.
-  const Held held = workspace.hold(key ? select(changes, change_fields(row, Timing::kNet)) : net({changes}, row, Timing::kNet));
+  const Held held = workspace.hold(key ? select(changes, change_fields(row, Timing::kNet))
+                                       : net({changes}, row, Timing::kNet));
   if (!held.plan) return {};
   const std::vector<std::int64_t> weights = workspace.summary(
-      held.plan, {sum_of(field("retracted", Type::bigint()), call("greatest", Type::bigint(), {-weight_field(), number(0)})),
+      held.plan, {sum_of(field("retracted", Type::bigint()),
+                         call("greatest", Type::bigint(), {-weight_field(), number(0)})),
                   {.result = field("most", Type::bigint()), .function = "max", .args = {weight_field()}}});
 
-  Update update{.net = held.plan, .past = as_past(relation, held.plan, number(clock)), .ended_rows = weights[0]};
+  Update update{
+      .net = held.plan, .past = as_past(relation, held.plan, number(clock)), .ended_rows = weights[0]};
   if (update.ended_rows > 0) {
-    const Held ended = key ? workspace.hold(select(relation.matching(workspace, retractions(held.plan), same_keys(*key, *key)), {Layout::id()}))
+    const Held ended = key ? workspace.hold(select(
+                                 relation.matching(workspace, retractions(held.plan), same_keys(*key, *key)),
+                                 {Layout::id()}))
                            : ended_copies(workspace, relation, held, update.ended_rows);
     if (ended.rows != update.ended_rows) throw Inconsistent();
     update.ended = select(ended.plan, {Layout::id()});

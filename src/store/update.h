@@ -26,15 +26,17 @@ struct Update {
 class Inconsistent : public Error {
  public:
   Inconsistent()
-      : Error({.what = "a change does not fit the stored rows", .cause = "it names a row that is not there"}) {}
+      : Error(
+            {.what = "a change does not fit the stored rows", .cause = "it names a row that is not there"}) {}
 };
 
 // From changes with times. `net`, if given, is the same without them. No kept change lies beyond `clock`.
-[[nodiscard]] Update timed_update(plan::Workspace& workspace, const Relation& relation, const plan::Plan& timed,
-                                  Micros clock, const std::optional<plan::Plan>& net = std::nullopt);
+[[nodiscard]] Update timed_update(plan::Workspace& workspace, const Relation& relation,
+                                  const plan::Plan& timed, Micros clock,
+                                  const std::optional<plan::Plan>& net = std::nullopt);
 
 // From changes without times; they are kept as of `clock`.
-[[nodiscard]] Update net_update(plan::Workspace& workspace, const Relation& relation, const plan::Plan& changes,
-                                Micros clock);
+[[nodiscard]] Update net_update(plan::Workspace& workspace, const Relation& relation,
+                                const plan::Plan& changes, Micros clock);
 
 }  // namespace headrace

@@ -21,10 +21,24 @@ using Names = std::set<std::string>;
 
 // DuckDB's own stability flags miss some of these, and count `error` among them.
 bool changes_by_itself(const std::string& function, std::size_t arguments) {
-  static const Names names{"now", "today", "current_date", "current_localtime", "current_localtimestamp",
-                           "get_current_time", "get_current_timestamp", "transaction_timestamp", "random", "uuid",
-                           "uuidv4", "uuidv7", "gen_random_uuid", "txid_current", "current_transaction_id",
-                           "current_query_id", "current_connection_id", "current_query"};
+  static const Names names{"now",
+                           "today",
+                           "current_date",
+                           "current_localtime",
+                           "current_localtimestamp",
+                           "get_current_time",
+                           "get_current_timestamp",
+                           "transaction_timestamp",
+                           "random",
+                           "uuid",
+                           "uuidv4",
+                           "uuidv7",
+                           "gen_random_uuid",
+                           "txid_current",
+                           "current_transaction_id",
+                           "current_query_id",
+                           "current_connection_id",
+                           "current_query"};
   return names.contains(function) || (function == "age" && arguments == 1);
 }
 
@@ -39,20 +53,25 @@ std::string time_dependence_of(const Json& plan) {
   std::string found;
   for_each_object(plan, [&](const Json& part) {
     if (member(part, "type") == "LOGICAL_SAMPLE") found = "a random sample";
-    if (member(part, "type") == "BOUND_FUNCTION" && changes_by_itself(part.at("name"), member(part, "children").size())) {
+    if (member(part, "type") == "BOUND_FUNCTION" &&
+        changes_by_itself(part.at("name"), member(part, "children").size())) {
       found = part.at("name").get<std::string>() + "()";
     }
   });
   return found;
 }
 
-[[noreturn]] void refuse(const SelectText& select, std::string cause, std::string fix, const Json& position = {}) {
+[[noreturn]] void refuse(const SelectText& select, std::string cause, std::string fix,
+                         const Json& position = {}) {
   std::string place = select.file;
   if (!position.is_null()) {
-    const auto offset = position.is_string() ? std::stoull(position.get<std::string>()) : position.get<std::uint64_t>();
-    if (offset <= select.sql.size()) place += std::format(":{}", 1 + std::ranges::count(select.sql.substr(0, offset), '\n'));
+    const auto offset =
+        position.is_string() ? std::stoull(position.get<std::string>()) : position.get<std::uint64_t>();
+    if (offset <= select.sql.size())
+      place += std::format(":{}", 1 + std::ranges::count(select.sql.substr(0, offset), '\n'));
   }
-  throw Error({.what = "the model does not bind", .cause = std::move(cause), .fix = std::move(fix), .place = place});
+  throw Error(
+      {.what = "the model does not bind", .cause = std::move(cause), .fix = std::move(fix), .place = place});
 }
 
 [[noreturn]] void refuse_with(const SelectText& select, const Json& error) {
@@ -62,23 +81,28 @@ std::string time_dependence_of(const Json& plan) {
 }
 
 // A name inside the query that defines a CTE of that name means the CTE only where that is recursive.
-void collect_references(const Json& part, Names ctes, const SelectText& select, std::vector<RelationName>& found) {
+void collect_references(const Json& part, Names ctes, const SelectText& select,
+                        std::vector<RelationName>& found) {
   if (!part.is_structured()) return;
   if (part.is_object()) {
-    if (member(part, "type") == "RECURSIVE_CTE_NODE") ctes.insert(absl::AsciiStrToLower(part.at("cte_name").get<std::string>()));
+    if (member(part, "type") == "RECURSIVE_CTE_NODE")
+      ctes.insert(absl::AsciiStrToLower(part.at("cte_name").get<std::string>()));
     for (const Json& cte : member(member(part, "cte_map"), "map")) {
       collect_references(cte.at("value"), ctes, select, found);
       ctes.insert(absl::AsciiStrToLower(cte.at("key").get<std::string>()));
     }
     if (member(part, "type") == "BASE_TABLE") {
       RelationName name{part.value("schema_name", ""), part.at("table_name")};
-      const bool is_cte = (name.schema.empty() || name.schema == "recurring") && ctes.contains(absl::AsciiStrToLower(name.name));
+      const bool is_cte = (name.schema.empty() || name.schema == "recurring") &&
+                          ctes.contains(absl::AsciiStrToLower(name.name));
       if (absl::AsciiStrToLower(name.schema) == "main") name.schema.clear();
-      if (!part.value("catalog_name", "").empty()) name.schema = part.value("catalog_name", "") + "." + name.schema;
+      if (!part.value("catalog_name", "").empty())
+        name.schema = part.value("catalog_name", "") + "." + name.schema;
       if (!is_cte && !std::ranges::contains(found, name)) found.push_back(std::move(name));
     }
     if (member(part, "type") == "TABLE_FUNCTION") {
-      static const Names pure{"range", "generate_series", "unnest", "json_each", "json_tree", "repeat", "repeat_row"};
+      static const Names pure{"range",     "generate_series", "unnest",    "json_each",
+                              "json_tree", "repeat",          "repeat_row"};
       const std::string function = absl::AsciiStrToLower(part.at("function").value("function_name", ""));
       if (!pure.contains(function)) {
         refuse(select, std::format("it calls {}(), whose changes cannot be followed", function),
@@ -100,7 +124,8 @@ class DuckBinder final : public Binder {
     const Json parsed = serialized("json_serialize_sql({})", select.sql);
     if (parsed.at("error")) {
       if (parsed.at("error_type") == "parser") refuse_with(select, parsed);
-      refuse(select, "it is not a plain SELECT", "keep only the SELECT; a PIVOT needs its values listed with IN");
+      refuse(select, "it is not a plain SELECT",
+             "keep only the SELECT; a PIVOT needs its values listed with IN");
     }
     if (const std::size_t count = parsed.at("statements").size(); count != 1) {
       refuse(select, std::format("it holds {} statements", count), "write exactly one SELECT in the file");
@@ -112,7 +137,8 @@ class DuckBinder final : public Binder {
 
   void declare(const RelationName& name, const std::vector<Column>& columns,
                const std::vector<std::vector<std::size_t>>& keys) override {
-    const std::string list = joined(columns, ", ", [](const Column& each) { return quote_name(each.name) + " " + each.type.name; });
+    const std::string list = joined(
+        columns, ", ", [](const Column& each) { return quote_name(each.name) + " " + each.type.name; });
     connection_.execute(std::format("CREATE OR REPLACE TABLE {} ({})", catalog_.prepare(name), list));
     keys_[name] = keys;
     columns_[name] = columns;
@@ -122,7 +148,8 @@ class DuckBinder final : public Binder {
     const Json bound = serialized("json_serialize_plan({}, optimize := false)", select.sql);
     const bool serializes = bound.is_object() && !bound.at("error");
     if (bound.is_object() && !serializes && member(bound, "position").is_string()) refuse_with(select, bound);
-    BoundSelect result{.columns = describe(select), .why_no_plan = "it uses a form that the planner does not know"};
+    BoundSelect result{.columns = describe(select),
+                       .why_no_plan = "it uses a form that the planner does not know"};
     if (!serializes) {
       result.time_dependence = named_time_dependence(select);
       return result;
@@ -143,8 +170,11 @@ class DuckBinder final : public Binder {
       const auto* scan = node->as<plan::RelationScan>();
       if (scan == nullptr) return node;
       // Names the relation and its columns in the text, without needing the relation to exist.
-      const std::string name = scan->relation.text() + joined(scan->columns, "", [](std::size_t place) { return std::format(" {}", place); });
-      return plan::filter(plan::or_empty(nullptr, node->fields), {plan::is_null(plan::literal(name, Type::text()))});
+      const std::string name = scan->relation.text() + joined(scan->columns, "", [](std::size_t place) {
+                                 return std::format(" {}", place);
+                               });
+      return plan::filter(plan::or_empty(nullptr, node->fields),
+                          {plan::is_null(plan::literal(name, Type::text()))});
     });
     std::string sql = print_select(over_nothing);
     (void)connection_.texts("SELECT column_name FROM (DESCRIBE " + sql + ")");
@@ -153,19 +183,25 @@ class DuckBinder final : public Binder {
 
  private:
   Json serialized(std::format_string<std::string> call, const std::string& sql) {
-    const std::string text = connection_.texts(std::format("SELECT CAST({} AS VARCHAR)", std::format(call, quote_text(sql)))).at(0).at(0);
+    const std::string text =
+        connection_.texts(std::format("SELECT CAST({} AS VARCHAR)", std::format(call, quote_text(sql))))
+            .at(0)
+            .at(0);
     // A constant such as infinity makes the text invalid JSON.
     return Json::parse(text, nullptr, /*allow_exceptions=*/false);
   }
 
   std::string named_time_dependence(const SelectText& select) {
-    static const Names keywords{"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"};
+    static const Names keywords{"current_date", "current_time", "current_timestamp", "localtime",
+                                "localtimestamp"};
     std::string found;
     for_each_object(serialized("json_serialize_sql({})", select.sql), [&](const Json& part) {
       const Json& column = member(part, "column_names");
       const Json& function = member(part, "function_name");
-      if (column.size() == 1 && keywords.contains(absl::AsciiStrToLower(column[0].get<std::string>()))) found = column[0];
-      if (function.is_string() && changes_by_itself(function, member(part, "children").size())) found = function.get<std::string>() + "()";
+      if (column.size() == 1 && keywords.contains(absl::AsciiStrToLower(column[0].get<std::string>())))
+        found = column[0];
+      if (function.is_string() && changes_by_itself(function, member(part, "children").size()))
+        found = function.get<std::string>() + "()";
     });
     return found;
   }
@@ -175,7 +211,8 @@ class DuckBinder final : public Binder {
     for (const auto& [name, columns] : columns_) {
       if (std::ranges::contains(columns, "rowid", &Column::name)) return;
     }
-    refuse(select, "it reads rowid, which staged tables and models do not have", "use the table's key instead");
+    refuse(select, "it reads rowid, which staged tables and models do not have",
+           "use the table's key instead");
   }
 
   std::vector<Column> describe(const SelectText& select) {
@@ -183,8 +220,10 @@ class DuckBinder final : public Binder {
     try {
       // Through a table, so that the types are ones that can be stored and the names are unique.
       const std::string probe = catalog_.prepare({.name = "_headrace_probe"});
-      connection_.execute(std::format("CREATE OR REPLACE TABLE {} AS FROM {} LIMIT 0", probe, as_subquery(select.sql)));
-      for (auto& row : connection_.texts(std::format("SELECT column_name, column_type FROM (DESCRIBE {})", probe))) {
+      connection_.execute(
+          std::format("CREATE OR REPLACE TABLE {} AS FROM {} LIMIT 0", probe, as_subquery(select.sql)));
+      for (auto& row :
+           connection_.texts(std::format("SELECT column_name, column_type FROM (DESCRIBE {})", probe))) {
         columns.push_back({std::move(row[0]), {std::move(row[1])}});
       }
     } catch (const Error& error) {

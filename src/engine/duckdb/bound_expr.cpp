@@ -96,8 +96,10 @@ void restore_constants(const Json& call, Exprs& args) {
   if (!data.contains("quantiles") || original.size() < 2) return;
   Exprs fractions;
   for (const Json& each : data.at("quantiles")) {
-    const Expr fraction = each.is_object() ? read_value(each)
-                                           : plan::literal(each.dump(), data.contains("sample_size") ? Type::real8() : Type{"FLOAT"});
+    const Expr fraction =
+        each.is_object()
+            ? read_value(each)
+            : plan::literal(each.dump(), data.contains("sample_size") ? Type::real8() : Type{"FLOAT"});
     fractions.push_back(data.value("desc", false) ? -fraction : fraction);
   }
   const bool many = original[1].at("id") == "LIST";
@@ -160,11 +162,13 @@ Expr read_expr(const Json& expr, const Exprs& columns) {
   if (form == "BOUND_CONJUNCTION" || form == "BOUND_OPERATOR") return read_operator(expr, columns);
   if (form == "BOUND_CAST") {
     const Type type = read_type(expr.at("return_type"));
-    return expr.value("try_cast", false) ? Expr(Kind::kTryCast, type, "", {child("child")}) : plan::cast(child("child"), type);
+    return expr.value("try_cast", false) ? Expr(Kind::kTryCast, type, "", {child("child")})
+                                         : plan::cast(child("child"), type);
   }
   if (form == "BOUND_BETWEEN") {
-    return plan::all_of({plan::compare(child("input"), expr.value("lower_inclusive", false) ? ">=" : ">", child("lower")),
-                         plan::compare(child("input"), expr.value("upper_inclusive", false) ? "<=" : "<", child("upper"))});
+    return plan::all_of(
+        {plan::compare(child("input"), expr.value("lower_inclusive", false) ? ">=" : ">", child("lower")),
+         plan::compare(child("input"), expr.value("upper_inclusive", false) ? "<=" : "<", child("upper"))});
   }
   throw UnknownForm("the expression " + form);
 }

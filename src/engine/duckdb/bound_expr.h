@@ -24,7 +24,8 @@ class UnknownForm : public std::runtime_error {
 // `columns` are what references by place mean.
 [[nodiscard]] plan::Expr read_expr(const Json& expr, const plan::Exprs& columns);
 [[nodiscard]] plan::Exprs read_exprs(const Json& list, const plan::Exprs& columns);
-[[nodiscard]] plan::Expr read_comparison(const Json& comparison, const plan::Expr& left, const plan::Expr& right);
+[[nodiscard]] plan::Expr read_comparison(const Json& comparison, const plan::Expr& left,
+                                         const plan::Expr& right);
 [[nodiscard]] plan::Order read_order(const Json& orders, const plan::Exprs& columns);
 // An aggregate or a window function, less its partition.
 [[nodiscard]] plan::Call read_call(const Json& call, const plan::Exprs& columns);

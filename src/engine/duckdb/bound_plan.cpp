@@ -94,7 +94,8 @@ class Reader {
     if (form == "LOGICAL_DUMMY_SCAN") return {one_row(), {null(Type::bigint())}};
     const auto found = methods.find(form);
     if (found != methods.end()) return (this->*found->second)(op);
-    throw UnknownForm("a " + absl::StrReplaceAll(absl::AsciiStrToLower(form), {{"logical_", ""}, {"cte", "CTE"}, {"_", " "}}));
+    throw UnknownForm("a " + absl::StrReplaceAll(absl::AsciiStrToLower(form),
+                                                 {{"logical_", ""}, {"cte", "CTE"}, {"_", " "}}));
   }
 
  private:
@@ -147,7 +148,8 @@ class Reader {
     const Expr element = field(name, read_type(op.at("returned_types")[0]));
     const Expr list = name == "unnest" ? args.at(0) : call(name, element.type().list(), args);
     const Json& passed = member(op, "projected_input");
-    return {unnest(input.plan, {{element, list}}), appended({element}, passed.empty() ? Fields{} : mapped(input.columns, passed))};
+    return {unnest(input.plan, {{element, list}}),
+            appended({element}, passed.empty() ? Fields{} : mapped(input.columns, passed))};
   }
 
   // Below a table function, DuckDB leaves references as (table, column) instead of by place.
@@ -156,7 +158,8 @@ class Reader {
     const Json table = member(source, "table_index");
     const auto resolve = [&](this const auto& self, Json& part) -> void {
       if (part.is_object() && member(part, "expression_class") == "BOUND_COLUMN_REF") {
-        if (part.at("binding").at("table_index") != table) throw UnknownForm("a subquery as a table function's argument");
+        if (part.at("binding").at("table_index") != table)
+          throw UnknownForm("a subquery as a table function's argument");
         part = Json{{"expression_class", "BOUND_REF"}, {"index", part.at("binding").at("column_index")}};
       } else if (part.is_structured()) {
         for (Json& inner : part) self(inner);
@@ -167,7 +170,8 @@ class Reader {
   }
 
   Read values(const Json& op) {
-    if (op.at("children")[0].at("type") != "LOGICAL_DUMMY_SCAN") throw UnknownForm("a subquery or outer column in VALUES");
+    if (op.at("children")[0].at("type") != "LOGICAL_DUMMY_SCAN")
+      throw UnknownForm("a subquery or outer column in VALUES");
     Values rows;
     for (const Json& row : op.at("expressions")) rows.rows.push_back(read_exprs(row, {}));
     const Fields fields = fields_of_types(op.at("expr_types"));
@@ -191,7 +195,8 @@ class Reader {
     Read input = child(op);
     Assignments lists;
     for (const Json& each : op.at("expressions")) {
-      lists.emplace_back(field("element", read_type(each.at("return_type"))), read_expr(each.at("child"), input.columns));
+      lists.emplace_back(field("element", read_type(each.at("return_type"))),
+                         read_expr(each.at("child"), input.columns));
       input.columns.push_back(lists.back().field);
     }
     return {unnest(input.plan, lists), input.columns};
@@ -201,7 +206,8 @@ class Reader {
   Read outer_side(const Json& op, Fields& correlated) {
     const Json& below = op.at("children")[0];
     const Json& calls = member(below, "expressions");
-    const bool numbered = below.at("type") == "LOGICAL_WINDOW" && member(calls.at(0), "alias") == "delim_index";
+    const bool numbered =
+        below.at("type") == "LOGICAL_WINDOW" && member(calls.at(0), "alias") == "delim_index";
     Read input = numbered ? child(below) : read(below);
     const Expr number = field("outer row", Type::bigint());
     if (numbered) input.columns.push_back(number);
@@ -226,8 +232,9 @@ class Reader {
 
   Read joining(const Json& op) {
     static const std::map<std::string, JoinKind> kinds{
-        {"INNER", JoinKind::kInner}, {"LEFT", JoinKind::kLeft}, {"RIGHT", JoinKind::kLeft}, {"FULL", JoinKind::kFull},
-        {"SEMI", JoinKind::kSemi},   {"ANTI", JoinKind::kAnti}, {"MARK", JoinKind::kMark},  {"SINGLE", JoinKind::kSingle}};
+        {"INNER", JoinKind::kInner}, {"LEFT", JoinKind::kLeft},    {"RIGHT", JoinKind::kLeft},
+        {"FULL", JoinKind::kFull},   {"SEMI", JoinKind::kSemi},    {"ANTI", JoinKind::kAnti},
+        {"MARK", JoinKind::kMark},   {"SINGLE", JoinKind::kSingle}};
     const std::string kind = op.value("join_type", "INNER");
     const bool correlates = op.at("type") == "LOGICAL_DELIM_JOIN";
     const bool as_of = op.at("type") == "LOGICAL_ASOF_JOIN";
@@ -241,7 +248,8 @@ class Reader {
     if (correlates) domains_.pop_back();
 
     for (const Json& each : member(op, "conditions")) {
-      how.conditions.push_back(read_comparison(each.at("comparison"), read_expr(each.at("left"), left.columns),
+      how.conditions.push_back(read_comparison(each.at("comparison"),
+                                               read_expr(each.at("left"), left.columns),
                                                read_expr(each.at("right"), right.columns)));
     }
     for (const char* name : {"condition", "predicate"}) {
@@ -261,7 +269,8 @@ class Reader {
     std::vector<Plan> inputs{left.plan, right.plan};
     if (as_of) {
       inputs[1] = until_next(right.plan, how.conditions);
-      if (how.kind != JoinKind::kSemi && how.kind != JoinKind::kAnti) fields = merged(fields, inputs[1]->fields);
+      if (how.kind != JoinKind::kSemi && how.kind != JoinKind::kAnti)
+        fields = merged(fields, inputs[1]->fields);
     }
     if (kind == "RIGHT") std::swap(inputs[0], inputs[1]);
     return {make(std::move(how), std::move(fields), std::move(inputs)), std::move(columns)};
@@ -269,7 +278,8 @@ class Reader {
 
   Read domain(const Json& op) {
     const Join& around = domains_.at(domains_.size() - 1);
-    if (around.correlated.size() != op.at("chunk_types").size()) throw UnknownForm("this nesting of subqueries");
+    if (around.correlated.size() != op.at("chunk_types").size())
+      throw UnknownForm("this nesting of subqueries");
     const Fields fields = fields_like(around.correlated);
     return {make(Domain{around.domain->id()}, fields), fields};
   }
@@ -285,12 +295,13 @@ class Reader {
     for (const Json& each : member(op, "expressions")) {
       Call& added = calls.emplace_back(read_call(each, input.columns));
       added.any_order = internal;
-      if (added.argument_order.empty() && !added.distinct && follows_input_order(added)) added.argument_order = input.order;
+      if (added.argument_order.empty() && !added.distinct && follows_input_order(added))
+        added.argument_order = input.order;
       results.push_back(added.result);
     }
     if (exists) {
-      return renamed(aggregate(input.plan, {}, calls), {call("least", Type::bigint(), {results[0], number(1)})},
-                     fields_like(results));
+      return renamed(aggregate(input.plan, {}, calls),
+                     {call("least", Type::bigint(), {results[0], number(1)})}, fields_like(results));
     }
 
     GroupingSets sets{.keys = as_fields(input.plan, read_exprs(member(op, "groups"), input.columns))};
@@ -301,12 +312,14 @@ class Reader {
       sets.groupings.push_back(arguments);
       sets.grouping_results.push_back(field("grouping", Type::bigint()));
     }
-    return {group_by_sets(input.plan, sets, calls), appended(appended(sets.key_results, results), sets.grouping_results)};
+    return {group_by_sets(input.plan, sets, calls),
+            appended(appended(sets.key_results, results), sets.grouping_results)};
   }
 
   static bool follows_input_order(const Call& call) {
-    constexpr std::array<std::string_view, 9> kNames{"list", "array_agg", "string_agg", "listagg",  "group_concat",
-                                                     "first", "last",     "arbitrary",  "any_value"};
+    constexpr std::array<std::string_view, 9> kNames{"list",    "array_agg",    "string_agg",
+                                                     "listagg", "group_concat", "first",
+                                                     "last",    "arbitrary",    "any_value"};
     return !call.any_order && std::ranges::contains(kNames, call.function);
   }
 
@@ -319,8 +332,9 @@ class Reader {
       auto found = std::ranges::find(windows, partition, [](const auto& entry) { return entry.first; });
       if (found == windows.end()) found = windows.insert(found, {partition, {}});
       Call& added = found->second.emplace_back(read_call(each, input.columns));
-      if (added.order.empty() && (added.function == "row_number" || added.function == "lag" || added.function == "lead" ||
-                                  added.function == "ntile" || added.frame.unit == Frame::Unit::kRows)) {
+      if (added.order.empty() &&
+          (added.function == "row_number" || added.function == "lag" || added.function == "lead" ||
+           added.function == "ntile" || added.frame.unit == Frame::Unit::kRows)) {
         added.order = input.order;
       }
       results.push_back(added.result);
@@ -341,7 +355,8 @@ class Reader {
 
   Read ordering(const Json& op) {
     const Read input = child(op);
-    return {input.plan, mapped(input.columns, member(op, "projections")), read_order(op.at("orders"), input.columns)};
+    return {input.plan, mapped(input.columns, member(op, "projections")),
+            read_order(op.at("orders"), input.columns)};
   }
 
   Read limit(const Json& op) {
@@ -363,7 +378,9 @@ class Reader {
     const bool all = op.at("setop_all");
     const SetOperation except = all ? SetOperation::kExceptAll : SetOperation::kExcept;
     const SetOperation intersect = all ? SetOperation::kIntersectAll : SetOperation::kIntersect;
-    return {set_operation(op.at("type") == "LOGICAL_EXCEPT" ? except : intersect, fields, branches.at(0), branches.at(1)), fields};
+    return {set_operation(op.at("type") == "LOGICAL_EXCEPT" ? except : intersect, fields, branches.at(0),
+                          branches.at(1)),
+            fields};
   }
 
   Read cte(const Json& op) {
@@ -375,7 +392,8 @@ class Reader {
     const Read& defined = ctes_.at(op.at("cte_index"));
     const Fields fields = fields_like(defined.plan->fields);
     const Substitution names = substitution(defined.plan->fields, fields);
-    Read reference{project(defined.plan, assign(fields, defined.plan->fields)), substitute(defined.columns, names), defined.order};
+    Read reference{project(defined.plan, assign(fields, defined.plan->fields)),
+                   substitute(defined.columns, names), defined.order};
     for (Ordering& each : reference.order) each.value = substitute(each.value, names);
     return reference;
   }
@@ -392,7 +410,8 @@ Plan read_plan(const Json& root, const std::vector<Column>& columns, const Decla
     const Read result = Reader(keys).read(root);
     Assignments outputs;
     for (std::size_t i = 0; i < columns.size(); ++i) {
-      outputs.emplace_back(field(columns[i].name, columns[i].type), cast(result.columns.at(i), columns[i].type));
+      outputs.emplace_back(field(columns[i].name, columns[i].type),
+                           cast(result.columns.at(i), columns[i].type));
     }
     return project(result.plan, outputs);
   } catch (const Json::exception&) {

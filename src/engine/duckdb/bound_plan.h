@@ -12,6 +12,7 @@ namespace headrace::duckdb {
 using DeclaredKeys = std::map<RelationName, std::vector<std::vector<std::size_t>>>;
 
 // Reads what json_serialize_plan gives without optimising. Throws UnknownForm.
-[[nodiscard]] plan::Plan read_plan(const Json& root, const std::vector<Column>& columns, const DeclaredKeys& keys);
+[[nodiscard]] plan::Plan read_plan(const Json& root, const std::vector<Column>& columns,
+                                   const DeclaredKeys& keys);
 
 }  // namespace headrace::duckdb

@@ -15,14 +15,16 @@ std::string members_of(const Json& info, std::size_t skip) {
   const Json& children = info.at("child_types");
   for (std::size_t i = skip; i < children.size(); ++i) {
     const std::string name = children[i].value("first", "");
-    members.push_back(quote_name(name.empty() ? std::format("v{}", i + 1) : name) + " " + read_type(children[i].at("second")).name);
+    members.push_back(quote_name(name.empty() ? std::format("v{}", i + 1) : name) + " " +
+                      read_type(children[i].at("second")).name);
   }
   return joined(members, ", ");
 }
 
 std::string integer_text(const Json& value) {
   if (!value.is_object()) return value.dump();
-  return absl::StrCat(absl::MakeInt128(value.at("upper").get<std::int64_t>(), value.at("lower").get<std::uint64_t>()));
+  return absl::StrCat(
+      absl::MakeInt128(value.at("upper").get<std::int64_t>(), value.at("lower").get<std::uint64_t>()));
 }
 
 }  // namespace
@@ -42,14 +44,17 @@ Type read_type(const Json& type) {
   if (const std::string alias = info.value("alias", ""); !alias.empty()) return {alias};
   if (id == "DECIMAL") return Type::decimal(info.value("width", 0), info.value("scale", 0));
   if (id == "LIST") return read_type(info.at("child_type")).list();
-  if (id == "ARRAY") return {std::format("{}[{}]", read_type(info.at("child_type")).name, info.at("size").get<int>())};
+  if (id == "ARRAY")
+    return {std::format("{}[{}]", read_type(info.at("child_type")).name, info.at("size").get<int>())};
   if (id == "STRUCT") return {"STRUCT(" + members_of(info, 0) + ")"};
   if (id == "UNION") return {"UNION(" + members_of(info, 1) + ")"};
   if (id == "MAP") {
     const Json& entry = info.at("child_type").at("type_info").at("child_types");
-    return {std::format("MAP({}, {})", read_type(entry[0].at("second")).name, read_type(entry[1].at("second")).name)};
+    return {std::format("MAP({}, {})", read_type(entry[0].at("second")).name,
+                        read_type(entry[1].at("second")).name)};
   }
-  if (id == "ENUM") return {"ENUM(" + joined(info.at("values").get<std::vector<std::string>>(), ", ", quote_text) + ")"};
+  if (id == "ENUM")
+    return {"ENUM(" + joined(info.at("values").get<std::vector<std::string>>(), ", ", quote_text) + ")"};
   return {id};
 }
 
@@ -57,7 +62,8 @@ plan::Expr read_value(const Json& value) {
   const Type type = read_type(value.at("type"));
   if (value.at("is_null")) return plan::null(type);
   const Json& content = value.at("value");
-  if (type.is_decimal()) return plan::literal(std::format("{}e-{}", integer_text(content), type.scale()), type);
+  if (type.is_decimal())
+    return plan::literal(std::format("{}e-{}", integer_text(content), type.scale()), type);
   if (type.is_integer()) return plan::literal(integer_text(content), type);
   if (type.is_float() || type == Type::boolean()) return plan::literal(content.dump(), type);
   if (type == Type::text() || type.name == "JSON") return plan::literal(content, type);

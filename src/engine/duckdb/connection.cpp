@@ -66,12 +66,10 @@ Connection::Connection(Instance& instance) : connection_(std::make_unique<AdbcCo
 
 Connection::~Connection() { AdbcConnectionRelease(connection_.get(), nullptr); }
 
-std::int64_t Connection::execute(const std::string& sql) {
+void Connection::execute(const std::string& sql) {
   Statement statement(connection_.get(), sql);
   call(AdbcStatementSetSqlQuery, statement.get(), sql.c_str());
-  std::int64_t rows = 0;
-  call(AdbcStatementExecuteQuery, statement.get(), nullptr, &rows);
-  return rows;
+  call(AdbcStatementExecuteQuery, statement.get(), nullptr, nullptr);
 }
 
 void Connection::stream(const std::string& sql, const std::function<void(const Batch&)>& consume) {

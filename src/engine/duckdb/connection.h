@@ -45,8 +45,7 @@ class Connection {
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
 
-  // Returns the number of rows that the statement wrote.
-  std::int64_t execute(const std::string& sql);
+  void execute(const std::string& sql);
   void stream(const std::string& sql, const std::function<void(const Batch&)>& consume);
   // Requires: every result column is VARCHAR. NULL reads as empty text.
   std::vector<std::vector<std::string>> texts(const std::string& sql);

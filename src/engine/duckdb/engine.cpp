@@ -79,7 +79,9 @@ class DuckEngine final : public Engine {
                      .fix = "close the other program, or read through `headrace query`",
                      .retry = Retry::kLater});
       }
-      throw Error({.what = "cannot open the warehouse " + path, .cause = cause, .fix = "check `url` under [warehouse]"});
+      throw Error({.what = "cannot open the warehouse " + path,
+                   .cause = cause,
+                   .fix = "check `url` under [warehouse]"});
     }
   }
 
@@ -90,6 +92,8 @@ class DuckEngine final : public Engine {
 }  // namespace
 }  // namespace duckdb
 
-std::unique_ptr<Engine> open_engine(const EngineOptions& options) { return std::make_unique<duckdb::DuckEngine>(options); }
+std::unique_ptr<Engine> open_engine(const EngineOptions& options) {
+  return std::make_unique<duckdb::DuckEngine>(options);
+}
 
 }  // namespace headrace

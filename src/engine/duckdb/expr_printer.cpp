@@ -27,12 +27,15 @@ std::string print_average(const Exprs& args, const Scope& scope) {
       averaged.scale() == 0 ? print_cast(sum, Type::hugeint())
                             : std::format("CAST(replace(CAST({} AS VARCHAR), '.', '') AS HUGEINT)", sum);
   const std::string divisor = print_expr(args[1], scope);
-  const std::string plain = std::format("CAST({} AS DOUBLE) / (CAST({} AS DOUBLE) * 1e{})", unscaled, divisor, averaged.scale());
-  const bool in_16_bits = averaged.name == "SMALLINT" || averaged.name.ends_with("TINYINT") ||
-                          (averaged.is_decimal() && std::stoi(averaged.name.substr(averaged.name.find('(') + 1)) <= 4);
-  if (std::numeric_limits<long double>::digits != 64 || in_16_bits || averaged.scale() > 18) return "(" + plain + ")";
-  return std::format("{}.main._headrace_quotient({}, CAST({} AS HUGEINT) * 1{}, {})", "memory", unscaled, divisor,
-                     std::string(averaged.scale(), '0'), plain);
+  const std::string plain =
+      std::format("CAST({} AS DOUBLE) / (CAST({} AS DOUBLE) * 1e{})", unscaled, divisor, averaged.scale());
+  const bool in_16_bits =
+      averaged.name == "SMALLINT" || averaged.name.ends_with("TINYINT") ||
+      (averaged.is_decimal() && std::stoi(averaged.name.substr(averaged.name.find('(') + 1)) <= 4);
+  if (std::numeric_limits<long double>::digits != 64 || in_16_bits || averaged.scale() > 18)
+    return "(" + plain + ")";
+  return std::format("{}.main._headrace_quotient({}, CAST({} AS HUGEINT) * 1{}, {})", "memory", unscaled,
+                     divisor, std::string(averaged.scale(), '0'), plain);
 }
 
 std::string print_call(const Expr& value, const Scope& scope) {
@@ -59,8 +62,8 @@ std::string print_lambda(const Exprs& args, Scope scope) {
 std::string print_order(const plan::Order& order, const Scope& scope) {
   if (order.empty()) return "";
   return " ORDER BY " + joined(order, ", ", [&](const plan::Ordering& each) {
-           return std::format("{} {} NULLS {}", print_expr(each.value, scope), each.descending ? "DESC" : "ASC",
-                              each.nulls_first ? "FIRST" : "LAST");
+           return std::format("{} {} NULLS {}", print_expr(each.value, scope),
+                              each.descending ? "DESC" : "ASC", each.nulls_first ? "FIRST" : "LAST");
          });
 }
 
@@ -80,7 +83,9 @@ std::string print_function(const plan::Call& call, const Scope& scope) {
 
 }  // namespace
 
-std::string print_cast(const std::string& value, const Type& type) { return std::format("CAST({} AS {})", value, type.name); }
+std::string print_cast(const std::string& value, const Type& type) {
+  return std::format("CAST({} AS {})", value, type.name);
+}
 
 std::string print_exprs(const Exprs& values, const Scope& scope) { return print_joined(values, ", ", scope); }
 
@@ -100,7 +105,8 @@ std::string print_expr(const Expr& value, const Scope& scope) {
     case Kind::kNot: return "(NOT " + arg(0) + ")";
     case Kind::kIsNull: return "(" + arg(0) + " IS NULL)";
     case Kind::kCase: return print_case(args, scope);
-    case Kind::kIn: return std::format("({} IN ({}))", arg(0), print_exprs({args.begin() + 1, args.end()}, scope));
+    case Kind::kIn:
+      return std::format("({} IN ({}))", arg(0), print_exprs({args.begin() + 1, args.end()}, scope));
     case Kind::kCoalesce: return "COALESCE(" + print_exprs(args, scope) + ")";
     case Kind::kTry: return "TRY(" + arg(0) + ")";
     case Kind::kLambda: return print_lambda(args, scope);

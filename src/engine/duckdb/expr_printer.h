@@ -14,6 +14,7 @@ using Scope = std::map<plan::FieldId, std::string>;
 [[nodiscard]] std::string print_exprs(const plan::Exprs& values, const Scope& scope);
 [[nodiscard]] std::string print_cast(const std::string& value, const Type& type);
 [[nodiscard]] std::string print_aggregate(const plan::Call& call, const Scope& scope);
-[[nodiscard]] std::string print_window(const plan::Call& call, const plan::Fields& partition, const Scope& scope);
+[[nodiscard]] std::string print_window(const plan::Call& call, const plan::Fields& partition,
+                                       const Scope& scope);
 
 }  // namespace headrace::duckdb

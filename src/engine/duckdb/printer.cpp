@@ -27,7 +27,8 @@ struct Clause {
 
   [[nodiscard]] std::string select(const Texts& values) const {
     std::size_t place = 0;
-    const std::string list = joined(values, ", ", [&](const std::string& value) { return value + " AS " + column_name(place++); });
+    const std::string list =
+        joined(values, ", ", [&](const std::string& value) { return value + " AS " + column_name(place++); });
     return std::format("SELECT {} FROM {}{}{}", values.empty() ? "1 AS filler" : list, from,
                        where.empty() ? "" : " WHERE ", joined(where, " AND "));
   }
@@ -61,7 +62,8 @@ class Printer {
   Clause subquery(const std::string& select, const plan::Fields& fields) {
     const std::string name = alias();
     Clause clause{.from = std::format("({}) AS {}", select, name)};
-    for (std::size_t i = 0; i < fields.size(); ++i) clause.scope[fields[i].id()] = name + "." + column_name(i);
+    for (std::size_t i = 0; i < fields.size(); ++i)
+      clause.scope[fields[i].id()] = name + "." + column_name(i);
     return clause;
   }
 
@@ -69,7 +71,8 @@ class Printer {
     const std::string name = alias();
     Clause clause{.from = std::format("{} AS {}", print_table(op.table, qualify_), name)};
     for (std::size_t i = 0; i < op.columns.size(); ++i) {
-      const bool numbers = op.table.place == plan::TableName::Place::kScratch && op.columns[i] == plan::TableScan::kRowNumber;
+      const bool numbers =
+          op.table.place == plan::TableName::Place::kScratch && op.columns[i] == plan::TableScan::kRowNumber;
       clause.scope[node.fields[i].id()] = name + "." + (numbers ? "rowid" : quote_name(op.columns[i]));
     }
     return clause;
@@ -142,7 +145,8 @@ class Printer {
     const Texts keys = input.print(op.keys);
     Texts values = keys;
     for (const plan::Call& call : op.calls) values.push_back(print_aggregate(call, input.scope));
-    return subquery(input.select(values) + (keys.empty() ? "" : " GROUP BY " + joined(keys, ", ")), node.fields);
+    return subquery(input.select(values) + (keys.empty() ? "" : " GROUP BY " + joined(keys, ", ")),
+                    node.fields);
   }
 
   Clause open(const Node& node, const plan::Window& op) {
@@ -176,9 +180,10 @@ std::string print_table(const plan::TableName& table, Qualify qualify) {
   using Place = plan::TableName::Place;
   const auto& [schema, name] = table.name;
   if (table.place == Place::kScratch) return std::format("{}.main.{}", schema, name);
-  const std::string own = table.place == Place::kInternal ? kInternalSchema : (schema.empty() ? "main" : schema);
-  return std::format("{}{}.{}", qualify == Qualify::kFully ? std::string(kWarehouseCatalog) + "." : "", quote_name(own),
-                     quote_name(name));
+  const std::string own =
+      table.place == Place::kInternal ? kInternalSchema : (schema.empty() ? "main" : schema);
+  return std::format("{}{}.{}", qualify == Qualify::kFully ? std::string(kWarehouseCatalog) + "." : "",
+                     quote_name(own), quote_name(name));
 }
 
 std::string print_select(const Plan& plan, Qualify qualify) {
@@ -196,7 +201,8 @@ std::string print_delete(const Plan& scan, const Plan& probe, const plan::Exprs&
     table.from += " USING " + other.from;
     table.scope.merge(other.scope);
   }
-  return std::format("DELETE FROM {} WHERE {}", table.from, print_expr(plan::all_of(conditions), table.scope));
+  return std::format("DELETE FROM {} WHERE {}", table.from,
+                     print_expr(plan::all_of(conditions), table.scope));
 }
 
 }  // namespace headrace::duckdb

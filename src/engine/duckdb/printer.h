@@ -19,7 +19,8 @@ enum class Qualify : unsigned char { kFully, kWithinWarehouse };
 // The result's columns are c0, c1, ..., with exactly the fields' types. With no field there is a filler.
 [[nodiscard]] std::string print_select(const plan::Plan& plan, Qualify qualify = Qualify::kFully);
 
-[[nodiscard]] std::string print_delete(const plan::Plan& scan, const plan::Plan& probe, const plan::Exprs& conditions);
+[[nodiscard]] std::string print_delete(const plan::Plan& scan, const plan::Plan& probe,
+                                       const plan::Exprs& conditions);
 
 // "c0", "c1", ...
 [[nodiscard]] std::string column_name(std::size_t place);

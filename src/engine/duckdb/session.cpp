@@ -26,7 +26,8 @@ std::string internal(const std::string& table) { return print_table({Place::kInt
 std::string scratch(const RelationName& table) { return print_table({Place::kScratch, table}); }
 
 std::string column_list(const std::vector<Column>& columns) {
-  return joined(columns, ", ", [](const Column& each) { return quote_name(each.name) + " " + each.type.name; });
+  return joined(columns, ", ",
+                [](const Column& each) { return quote_name(each.name) + " " + each.type.name; });
 }
 
 std::vector<Column> numbered_columns(const plan::Fields& fields) {
@@ -45,21 +46,25 @@ class DuckSession final : public Session {
     connection_.execute(std::format("USE {}", kWarehouseCatalog));
   }
 
-  Held hold(const Plan& plan) override { return plan ? hold_query(print_select(plan), plan->fields) : Held{}; }
+  Held hold(const Plan& plan) override {
+    return plan ? hold_query(print_select(plan), plan->fields) : Held{};
+  }
 
   void add(Held& to, std::span<const Batch> batches, const plan::Fields& fields) override {
     std::int64_t rows = to.rows;
     for (const Batch& batch : batches) rows += batch->num_rows();
     if (rows == to.rows) return;
-    const auto lease = to.plan ? std::static_pointer_cast<Lease>(to.plan->as<plan::TableScan>()->owner)
-                               : names().lease();
+    const auto lease =
+        to.plan ? std::static_pointer_cast<Lease>(to.plan->as<plan::TableScan>()->owner) : names().lease();
     if (!to.plan) {
-      connection_.execute(std::format("CREATE OR REPLACE TABLE {} ({})", scratch(lease->name), column_list(numbered_columns(fields))));
+      connection_.execute(std::format("CREATE OR REPLACE TABLE {} ({})", scratch(lease->name),
+                                      column_list(numbered_columns(fields))));
     }
     connection_.append({lease->name.schema, "main", lease->name.name}, batches);
     // The driver does not report a failure of its last flush, such as running out of memory.
     if (count("SELECT count(*) FROM " + scratch(lease->name)) != rows) {
-      throw Error({.what = "cannot hold a batch of rows", .cause = "DuckDB ran out of memory or of space to spill"});
+      throw Error(
+          {.what = "cannot hold a batch of rows", .cause = "DuckDB ran out of memory or of space to spill"});
     }
     to = held(lease, fields, rows);
   }
@@ -69,10 +74,13 @@ class DuckSession final : public Session {
     std::optional<SideCatalog> catalog;
     if (!relations.empty()) catalog.emplace(connection_);
     for (const auto& [name, view] : relations) {
-      connection_.execute(std::format("CREATE VIEW {} {}", catalog->prepare(name), view_body(view, Qualify::kFully)));
+      connection_.execute(
+          std::format("CREATE VIEW {} {}", catalog->prepare(name), view_body(view, Qualify::kFully)));
     }
     const std::vector<Column> columns = numbered_columns(fields);
-    const std::string casts = joined(columns, ", ", [](const Column& each) { return print_cast(each.name, each.type) + " AS " + each.name; });
+    const std::string casts = joined(columns, ", ", [](const Column& each) {
+      return print_cast(each.name, each.type) + " AS " + each.name;
+    });
     return hold_query(std::format("SELECT {} FROM {} AS q({})", casts, as_subquery(sql),
                                   joined(columns, ", ", [](const Column& each) { return each.name; })),
                       fields);
@@ -84,7 +92,8 @@ class DuckSession final : public Session {
       for (std::int64_t row = 0; row < batch->num_rows(); ++row) {
         auto& cells = rows.emplace_back();
         for (const auto& column : batch->columns()) {
-          cells.push_back(column->IsNull(row) ? 0 : dynamic_cast<const arrow::Int64Array&>(*column).Value(row));
+          cells.push_back(column->IsNull(row) ? 0
+                                              : dynamic_cast<const arrow::Int64Array&>(*column).Value(row));
         }
       }
     });
@@ -129,8 +138,9 @@ class DuckSession final : public Session {
 
   std::vector<std::string> tables() override {
     std::vector<std::string> names;
-    for (auto& row : connection_.texts(std::format("SELECT table_name FROM duckdb_tables() WHERE database_name = '{}' AND schema_name = '{}'",
-                                                   kWarehouseCatalog, kInternalSchema))) {
+    for (auto& row : connection_.texts(std::format(
+             "SELECT table_name FROM duckdb_tables() WHERE database_name = '{}' AND schema_name = '{}'",
+             kWarehouseCatalog, kInternalSchema))) {
       names.push_back(std::move(row[0]));
     }
     return names;
@@ -140,14 +150,16 @@ class DuckSession final : public Session {
     connection_.execute(std::format("CREATE TABLE {} ({})", internal(table), column_list(columns)));
   }
 
-  void drop_table(const std::string& table) override { connection_.execute("DROP TABLE IF EXISTS " + internal(table)); }
+  void drop_table(const std::string& table) override {
+    connection_.execute("DROP TABLE IF EXISTS " + internal(table));
+  }
 
   std::int64_t insert(const std::string& table, const Plan& rows) override {
-    return rows ? connection_.execute(std::format("INSERT INTO {} {}", internal(table), print_select(rows))) : 0;
+    return rows ? count(std::format("INSERT INTO {} {}", internal(table), print_select(rows))) : 0;
   }
 
   std::int64_t remove(const Plan& scan, const Plan& probe, const plan::Exprs& conditions) override {
-    return connection_.execute(print_delete(scan, probe, conditions));
+    return count(print_delete(scan, probe, conditions));
   }
 
   void append(const std::string& table, const Batch& rows) override {
@@ -157,7 +169,8 @@ class DuckSession final : public Session {
 
   void publish(const RelationName& name, const View& view) override {
     if (!name.schema.empty()) {
-      connection_.execute(std::format("CREATE SCHEMA IF NOT EXISTS {}.{}", kWarehouseCatalog, quote_name(name.schema)));
+      connection_.execute(
+          std::format("CREATE SCHEMA IF NOT EXISTS {}.{}", kWarehouseCatalog, quote_name(name.schema)));
     }
     connection_.execute(std::format("CREATE OR REPLACE VIEW {} {}", print_table({Place::kPublic, name}),
                                     view_body(view, Qualify::kWithinWarehouse)));
@@ -171,15 +184,19 @@ class DuckSession final : public Session {
   // A shared name that a transaction took could not be used again until it ends.
   ScratchNames& names() { return in_transaction_ ? own_ : *shared_; }
 
+  // From the result: the driver's own figure for rows affected is -1 where there are none.
   std::int64_t count(const std::string& sql) {
     std::int64_t rows = 0;
-    connection_.stream(sql, [&](const Batch& batch) { rows = dynamic_cast<const arrow::Int64Array&>(*batch->column(0)).Value(0); });
+    connection_.stream(sql, [&](const Batch& batch) {
+      rows = dynamic_cast<const arrow::Int64Array&>(*batch->column(0)).Value(0);
+    });
     return rows;
   }
 
   Held hold_query(const std::string& select, const plan::Fields& fields) {
     const auto lease = names().lease();
-    const std::int64_t rows = count(std::format("CREATE OR REPLACE TABLE {} AS {}", scratch(lease->name), select));
+    const std::int64_t rows =
+        count(std::format("CREATE OR REPLACE TABLE {} AS {}", scratch(lease->name), select));
     return held(lease, fields, rows);
   }
 

@@ -23,7 +23,9 @@ Fields change_fields(const Fields& row, Timing timing) {
   return merged(merged(row, time_of(timing)), {weight_field()});
 }
 
-Plan weighted(const Plan& rows, std::int64_t weight) { return extend(rows, {{weight_field(), number(weight)}}); }
+Plan weighted(const Plan& rows, std::int64_t weight) {
+  return extend(rows, {{weight_field(), number(weight)}});
+}
 
 Plan weighted(const Plan& rows, std::int64_t weight, const Expr& time) {
   return extend(rows, {{time_field(), time}, {weight_field(), number(weight)}});
@@ -44,8 +46,9 @@ Plan net(const std::vector<Plan>& changes, const Fields& row, Timing timing) {
 
 Plan copies(const Plan& changes) {
   if (!changes) return nullptr;
-  const Plan repeated = unnest(filter(changes, {compare(weight_field(), ">", number(1))}),
-                               {{field("copy", Type::bigint()), call("range", Type::bigint().list(), {weight_field()})}});
+  const Plan repeated =
+      unnest(filter(changes, {compare(weight_field(), ">", number(1))}),
+             {{field("copy", Type::bigint()), call("range", Type::bigint().list(), {weight_field()})}});
   return union_all(without(changes->fields, {weight_field()}),
                    {filter(changes, {equal(weight_field(), number(1))}), repeated});
 }
@@ -73,7 +76,9 @@ Exprs sortable_identity_of(const Fields& row) {
   return values;
 }
 
-Call sum_of(const Expr& result, const Expr& term) { return {.result = result, .function = "sum", .args = {term}}; }
+Call sum_of(const Expr& result, const Expr& term) {
+  return {.result = result, .function = "sum", .args = {term}};
+}
 
 Call running_sum(const Expr& result, const Expr& term, const Exprs& order) {
   Call sum = sum_of(result, term);

@@ -47,7 +47,8 @@ enum class Timing : std::uint8_t { kNet, kTimed };
 
 [[nodiscard]] Call sum_of(const Expr& result, const Expr& term);
 [[nodiscard]] Call running_sum(const Expr& result, const Expr& term, const Exprs& order);
-[[nodiscard]] Call neighbour(const char* lead_or_lag, const Expr& result, const Expr& value, const Exprs& order);
+[[nodiscard]] Call neighbour(const char* lead_or_lag, const Expr& result, const Expr& value,
+                             const Exprs& order);
 
 // A plan's result, computed once.
 struct Held {

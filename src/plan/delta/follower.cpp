@@ -26,7 +26,8 @@ Plan apply(const Node& node, const Plan& input, const Fields& carried) {
 
 Keys keys_over(Keys keys, const Fields& fields) {
   const FieldSet offered = fields_in(fields);
-  std::erase_if(keys, [&](const Key& key) { return !reads_only(key.left, offered) || fields_in({key.left}).empty(); });
+  std::erase_if(
+      keys, [&](const Key& key) { return !reads_only(key.left, offered) || fields_in({key.left}).empty(); });
   return keys;
 }
 
@@ -43,7 +44,8 @@ Plan resolve(const Plan& plan, const std::function<Plan(const RelationName&)>& r
     const auto* scan = node->as<RelationScan>();
     if (scan == nullptr) return node;
     const Plan found = rows(scan->relation);
-    return found ? project(found, assign(node->fields, scanned(*scan, found->fields))) : or_empty(found, node->fields);
+    return found ? project(found, assign(node->fields, scanned(*scan, found->fields)))
+                 : or_empty(found, node->fields);
   });
 }
 
@@ -67,7 +69,8 @@ Plan Follower::changes(const Plan& plan) {
 }
 
 Plan Follower::settled(const Plan& plan) {
-  if (!settled_.contains(plan)) settled_[plan] = workspace_->hold(net({changes(plan)}, plan->fields, timing_)).plan;
+  if (!settled_.contains(plan))
+    settled_[plan] = workspace_->hold(net({changes(plan)}, plan->fields, timing_)).plan;
   return settled_[plan];
 }
 

@@ -25,8 +25,8 @@ Plan after_clock(const Plan& changes, Micros clock) {
   const Expr floor = bigint("floor");
   const Plan ranked = window(distinct(project(changes, {{time, time_field()}}), {time}), {},
                              {{.result = rank, .function = "row_number", .order = ascending({time})}});
-  const Plan floors =
-      window(ranked, {}, {{.result = floor, .function = "max", .args = {time - rank}, .order = ascending({time})}});
+  const Plan floors = window(
+      ranked, {}, {{.result = floor, .function = "max", .args = {time - rank}, .order = ascending({time})}});
   return extend(join(JoinKind::kInner, changes, floors, {equal(time_field(), time)}),
                 {{time_field(), call("greatest", Type::bigint(), {floor, number(clock)}) + rank}});
 }
@@ -62,11 +62,13 @@ class History::Update {
     ending.emplace_back(until_);
     const Plan ended = join(JoinKind::kInner, open_, project(filter(spans, {negation(in_epoch())}), ending),
                             conditions_of(equal_keys(h_.key_, key)));
-    const Plan closing = union_all(merged(fields(), {until_}), {ended, filter(fresh.plan, {has_value(until_)})});
+    const Plan closing =
+        union_all(merged(fields(), {until_}), {ended, filter(fresh.plan, {has_value(until_)})});
     const auto closed = [&](const Plan& rows) { return extend(rows, {{h_.valid_to_, instant(until_)}}); };
     HistoryChanges result{
-        .timed = union_all(change_fields(fields(), Timing::kTimed),
-                           {weighted(fresh.plan, 1), weighted(closing, -1, until_), weighted(closed(closing), 1, until_)}),
+        .timed = union_all(
+            change_fields(fields(), Timing::kTimed),
+            {weighted(fresh.plan, 1), weighted(closing, -1, until_), weighted(closed(closing), 1, until_)}),
         .net = union_all(change_fields(fields(), Timing::kNet),
                          {weighted(ended, -1), weighted(closed(ended), 1), weighted(closed(fresh.plan), 1)}),
         .counters = {counters.last_id + fresh.rows, std::max(counters.clock, found[0])}};
@@ -90,8 +92,9 @@ class History::Update {
     const auto numbering = [](const Expr& result, const Fields& row) {
       return Call{.result = result, .function = "dense_rank", .order = ascending(sortable_identity_of(row))};
     };
-    const Plan all = union_all(change_fields(h_.row_, Timing::kTimed),
-                               {weighted(open_, 1, before_all()), weighted(clashed_, 1, before_all()), changes_});
+    const Plan all =
+        union_all(change_fields(h_.row_, Timing::kTimed),
+                  {weighted(open_, 1, before_all()), weighted(clashed_, 1, before_all()), changes_});
     const Plan tagged = window(all, h_.key_, {numbering(tag_, merged(tracked, h_.overwrite_))});
     tagged_ = hold(h_.overwrite_.empty() ? extend(tagged, {{shape_, tag_}})
                                          : window(tagged, h_.key_, {numbering(shape_, tracked)}));
@@ -99,9 +102,10 @@ class History::Update {
                                  {sum_of(rows_, weight_field()), sum_of(tag_, tag_ * weight_field()),
                                   sum_of(shape_, shape_ * weight_field())});
     const Fields totals = fields_like({rows_, tag_, shape_});
-    const Plan summed = window(steps, h_.key_,
-                               {running_sum(totals[0], rows_, {time_field()}), running_sum(totals[1], tag_, {time_field()}),
-                                running_sum(totals[2], shape_, {time_field()})});
+    const Plan summed =
+        window(steps, h_.key_,
+               {running_sum(totals[0], rows_, {time_field()}), running_sum(totals[1], tag_, {time_field()}),
+                running_sum(totals[2], shape_, {time_field()})});
     Exprs unique{equal(totals[0], number(1))};
     for (const Expr& part : h_.key_) unique.push_back(has_value(part));
     states_ = hold(select(extend(summed, {{rows_, totals[0]},
@@ -117,7 +121,8 @@ class History::Update {
     Assignments wanted = assign(renamed, name);
     wanted.insert(wanted.end(), carried.begin(), carried.end());
     std::vector<Call> any;
-    for (const Expr& each : without(h_.row_, h_.key_)) any.push_back({.result = each, .function = "first", .args = {each}});
+    for (const Expr& each : without(h_.row_, h_.key_))
+      any.push_back({.result = each, .function = "first", .args = {each}});
     return select(join(JoinKind::kInner, aggregate(tagged_, name, any), project(states, wanted),
                        conditions_of(equal_keys(name, renamed))),
                   merged(h_.row_, carried));
@@ -150,10 +155,11 @@ class History::Update {
   Plan number_versions(const Plan& born, std::int64_t last_id) {
     const Fields known = fields_like(merged(h_.key_, {h_.version_}));
     const Expr rank = bigint("rank");
-    const Plan continued = left_join(born, project(latest_, assign(known, merged(h_.key_, {h_.version_}))), known,
-                                     conditions_of(equal_keys(h_.key_, known)));
-    const Plan ranked = window(continued, {},
-                               {{.result = rank, .function = "row_number", .order = ascending(merged({time_field()}, h_.key_))}});
+    const Plan continued = left_join(born, project(latest_, assign(known, merged(h_.key_, {h_.version_}))),
+                                     known, conditions_of(equal_keys(h_.key_, known)));
+    const Plan ranked = window(
+        continued, {},
+        {{.result = rank, .function = "row_number", .order = ascending(merged({time_field()}, h_.key_))}});
     return select(extend(ranked, {{h_.id_, rank + number(last_id)},
                                   {h_.version_, coalesce(known.back(), number(0)) + place_},
                                   {h_.valid_from_, instant(time_field())},
@@ -169,8 +175,9 @@ class History::Update {
     const auto as_values = [&](const Plan& rows) { return extend(rows, assign(key, h_.key_)); };
     const Plan before = select(as_values(latest_), values);
     const Plan seen = as_values(with_rows(filter(states_, {in_epoch(), has_value(tag_)}), {time_field()}));
-    const Plan spans = hold(window(union_all(merged(values, {time_field()}), {weighted(before, 1, before_all()), seen}),
-                                   key, {neighbour("lead", until_, time_field(), {time_field()})}));
+    const Plan spans =
+        hold(window(union_all(merged(values, {time_field()}), {weighted(before, 1, before_all()), seen}), key,
+                    {neighbour("lead", until_, time_field(), {time_field()})}));
     const JoinSide versions{.fields = tracked,
                             .changes = hold(net({version_changes}, tracked, Timing::kTimed)),
                             .matching = [&](const Plan& probe, const Keys& keys) {
@@ -179,17 +186,21 @@ class History::Update {
     const JoinSide newest{.fields = values,
                           .changes = hold(net(lifetimes(spans, until_), values, Timing::kTimed)),
                           .matching = [&](const Plan& /*probe*/, const Keys& /*keys*/) { return before; }};
-    return select(join_changes(workspace_, versions, newest, {.keys = equal_keys(h_.key_, key)}, Timing::kTimed),
-                  change_fields(fields(), Timing::kTimed));
+    return select(
+        join_changes(workspace_, versions, newest, {.keys = equal_keys(h_.key_, key)}, Timing::kTimed),
+        change_fields(fields(), Timing::kTimed));
   }
 
   Plan clash_changes() {
     const Expr next = bigint("next");
-    const Plan last = filter(window(states_, h_.key_, {neighbour("lead", next, time_field(), {time_field()})}),
-                             {is_null(next), clashing()});
-    const Plan changes = net({restrict(JoinKind::kSemi, tagged_, last, same_keys(h_.key_, h_.key_)), weighted(clashed_, -1)},
-                             h_.row_, Timing::kNet);
-    return project(changes, assign(change_fields(h_.clashes_->fields(), Timing::kNet), change_fields(h_.row_, Timing::kNet)));
+    const Plan last =
+        filter(window(states_, h_.key_, {neighbour("lead", next, time_field(), {time_field()})}),
+               {is_null(next), clashing()});
+    const Plan changes =
+        net({restrict(JoinKind::kSemi, tagged_, last, same_keys(h_.key_, h_.key_)), weighted(clashed_, -1)},
+            h_.row_, Timing::kNet);
+    return project(changes, assign(change_fields(h_.clashes_->fields(), Timing::kNet),
+                                   change_fields(h_.row_, Timing::kNet)));
   }
 
   // NOLINTBEGIN(cppcoreguidelines-avoid-const-or-ref-data-members): lives for one call.

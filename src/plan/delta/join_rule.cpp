@@ -25,8 +25,10 @@ Plan kept(const JoinSide& side, const Plan& before) {
 }
 
 Timeline timeline(const JoinSide& side, const Plan& before, std::int64_t first_step) {
-  return {union_all(change_fields(side.fields, Timing::kTimed), {weighted(before, 1, before_all()), side.changes}),
-          side.fields, choose(compare(weight_field(), "<", number(0)), number(first_step), number(first_step + 2))};
+  return {union_all(change_fields(side.fields, Timing::kTimed),
+                    {weighted(before, 1, before_all()), side.changes}),
+          side.fields,
+          choose(compare(weight_field(), "<", number(0)), number(first_step), number(first_step + 2))};
 }
 
 // Rows whose key is NULL match nothing, yet they would all share one partition.
@@ -48,15 +50,17 @@ Plan join_changes(Workspace& workspace, const JoinSide& left, const JoinSide& ri
   const JoinKeys mirrored{flipped(on.keys), on.residual};
   const Exprs conditions = all_conditions(on);
   Plan left_before = right.changes ? select(left.matching(right.changes, on.keys), left.fields) : nullptr;
-  Plan right_before = left.changes ? select(right.matching(left.changes, mirrored.keys), right.fields) : nullptr;
+  Plan right_before =
+      left.changes ? select(right.matching(left.changes, mirrored.keys), right.fields) : nullptr;
   if (!left.changes || !right.changes) {
     return union_all(fields, {join(JoinKind::kInner, left.changes, right_before, conditions),
                               join(JoinKind::kInner, left_before, right.changes, conditions)});
   }
   if (timing == Timing::kTimed) {
-    return union_all(fields,
-                     {pair_in_time(workspace, timeline(left, nullptr, 0), timeline(right, right_before, 1), on),
-                      pair_in_time(workspace, timeline(right, nullptr, 1), timeline(left, left_before, 0), mirrored)});
+    return union_all(
+        fields,
+        {pair_in_time(workspace, timeline(left, nullptr, 0), timeline(right, right_before, 1), on),
+         pair_in_time(workspace, timeline(right, nullptr, 1), timeline(left, left_before, 0), mirrored)});
   }
   right_before = workspace.hold(right_before).plan;
   const Plan right_after =
@@ -76,20 +80,23 @@ Plan pair_in_time(Workspace& workspace, const Timeline& points, const Timeline& 
   const Expr seen = field("points seen", Type::bigint());
   const Expr total = field("points", Type::bigint());
   const Exprs in_time{time_field(), step};
-  const Plan both = union_all(
-      merged(change_fields(merged(merged(points.fields, changes.fields), keys), Timing::kTimed), {step, is_point}),
-      {extend(keyed(points, keys, on.keys, step), {{is_point, number(1)}}),
-       extend(keyed(changes, keys, flipped(on.keys), step), {{is_point, number(0)}})});
+  const Plan both =
+      union_all(merged(change_fields(merged(merged(points.fields, changes.fields), keys), Timing::kTimed),
+                       {step, is_point}),
+                {extend(keyed(points, keys, on.keys, step), {{is_point, number(1)}}),
+                 extend(keyed(changes, keys, flipped(on.keys), step), {{is_point, number(0)}})});
   Call count_all = running_sum(total, is_point, in_time);
   count_all.frame.end.side = Frame::Bound::Side::kFollowing;
-  const Plan numbered = workspace.hold(window(both, keys, {running_sum(seen, is_point, in_time), count_all})).plan;
+  const Plan numbered =
+      workspace.hold(window(both, keys, {running_sum(seen, is_point, in_time), count_all})).plan;
 
   const Expr alive = field("alive", Type::bigint());
   const Expr next_seen = field("next", Type::bigint());
   const Expr point = field("point", Type::bigint());
-  const Plan spans = window(filter(numbered, {equal(is_point, number(0)), compare(total, ">", number(0))}),
-                            sortable_identity_of(changes.fields),
-                            {running_sum(alive, weight_field(), in_time), neighbour("lead", next_seen, seen, in_time)});
+  const Plan spans =
+      window(filter(numbered, {equal(is_point, number(0)), compare(total, ">", number(0))}),
+             sortable_identity_of(changes.fields),
+             {running_sum(alive, weight_field(), in_time), neighbour("lead", next_seen, seen, in_time)});
   const Expr points_met =
       call("range", Type::bigint().list(), {seen + number(1), coalesce(next_seen, total) + number(1)});
   const Plan met = extend(unnest(filter(spans, {compare(alive, ">", number(0))}), {{point, points_met}}),

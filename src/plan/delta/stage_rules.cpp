@@ -46,7 +46,8 @@ Plan totals_changes(Follower& follower, const Plan& plan, const Input& stored) {
     totals.emplace_back(call.result, sums.back().result);
   }
   sums.push_back(neighbour("lead", until, time_field(), {time_field()}));
-  const Plan all = union_all(merged(plan->fields, {time_field()}), {weighted(before, 1, before_all()), steps});
+  const Plan all =
+      union_all(merged(plan->fields, {time_field()}), {weighted(before, 1, before_all()), steps});
   const Plan states = workspace.hold(filter(extend(window(all, keys, sums), totals), exists)).plan;
   return union_all(fields, lifetimes(states, until));
 }
@@ -71,11 +72,12 @@ Plan rerun_in_time(Workspace& workspace, const Node& node, const Fields& keys, c
   const Expr previous = field("previous", Type::bigint());
   Assignments named = assign(group, keys);
   named.emplace_back(time_field());
-  const Plan moments = workspace
-                           .hold(window(distinct(project(changes, named), merged(group, {time_field()})), group,
-                                        {neighbour("lead", until, time_field(), {time_field()}),
-                                         neighbour("lag", previous, time_field(), {time_field()})}))
-                           .plan;
+  const Plan moments =
+      workspace
+          .hold(window(distinct(project(changes, named), merged(group, {time_field()})), group,
+                       {neighbour("lead", until, time_field(), {time_field()}),
+                        neighbour("lag", previous, time_field(), {time_field()})}))
+          .plan;
   const Plan timeline =
       union_all(change_fields(row, Timing::kTimed), {weighted(rows_before, 1, before_all()), changes});
   const Plan states = pair_in_time(workspace, {weighted(moments, 1), merged(group, {until}), number(1)},
@@ -100,20 +102,27 @@ Plan rerun_changes(Follower& follower, const Plan& plan, const Input& stored) {
   const Plan& input = plan->inputs[0];
   const Plan changes = follower.settled(input);
   if (!changes) return nullptr;
-  const Fields& keys = plan->as<Window>() != nullptr ? plan->as<Window>()->partition : plan->as<Aggregate>()->keys;
+  const Fields& keys =
+      plan->as<Window>() != nullptr ? plan->as<Window>()->partition : plan->as<Aggregate>()->keys;
   const Keys changed = same_keys(keys, keys);
   Plan before = follower.matching(input, changes, changed);
   if (!keys.empty()) before = restrict(JoinKind::kSemi, before, changes, changed);
   const Plan result_before = stored_groups(workspace, plan, stored, keys, changes);
-  if (follower.timing() == Timing::kTimed) return rerun_in_time(workspace, *plan, keys, changes, before, result_before);
+  if (follower.timing() == Timing::kTimed)
+    return rerun_in_time(workspace, *plan, keys, changes, before, result_before);
 
   // Only the rows that a change names need netting; a large group's others pass straight through.
   const Exprs identity = identity_of(input->fields);
   const Keys identical = same_keys(identity, identity);
-  const Plan touched = workspace.hold(net({weighted(restrict(JoinKind::kSemi, before, changes, identical), 1), changes},
-                                          input->fields, Timing::kNet)).plan;
-  const Plan rows = union_all(input->fields, {restrict(JoinKind::kAnti, before, changes, identical), copies(touched)});
-  return net({weighted(run_over(*plan, rows, {}), 1), weighted(result_before, -1)}, plan->fields, Timing::kNet);
+  const Plan touched =
+      workspace
+          .hold(net({weighted(restrict(JoinKind::kSemi, before, changes, identical), 1), changes},
+                    input->fields, Timing::kNet))
+          .plan;
+  const Plan rows =
+      union_all(input->fields, {restrict(JoinKind::kAnti, before, changes, identical), copies(touched)});
+  return net({weighted(run_over(*plan, rows, {}), 1), weighted(result_before, -1)}, plan->fields,
+             Timing::kNet);
 }
 
 }  // namespace

@@ -15,10 +15,12 @@ bool is_one_of(const Call& call, Names names) { return std::ranges::contains(nam
 bool ignores_order(const Call& call) {
   if (is_one_of(call, {"sum", "avg", "mean"})) return !call.args[0].type().is_float();
   return call.any_order ||
-         is_one_of(call, {"count", "count_star", "count_if", "countif", "min", "max", "bool_and", "bool_or",
-                          "bit_and", "bit_or", "bit_xor", "bitstring_agg", "median", "mad", "quantile",
-                          "quantile_cont", "quantile_disc", "histogram", "histogram_exact",
-                          "approx_count_distinct", "regr_count"});
+         is_one_of(call, {"count",         "count_star", "count_if",        "countif",
+                          "min",           "max",        "bool_and",        "bool_or",
+                          "bit_and",       "bit_or",     "bit_xor",         "bitstring_agg",
+                          "median",        "mad",        "quantile",        "quantile_cont",
+                          "quantile_disc", "histogram",  "histogram_exact", "approx_count_distinct",
+                          "regr_count"});
 }
 
 // Appends the values that the order lacks, and says whether there were any.
@@ -53,8 +55,8 @@ bool order_window(Call& call, const Window& op, const Plan& input, const std::ve
     changed = break_ties(call.order, without(input->fields, op.partition));
   }
   if (counts_rows || ignores_order(call)) return changed;
-  const bool follows_rows = is_one_of(call, {"first_value", "last_value", "nth_value", "first", "last", "any_value",
-                                             "list", "array_agg", "string_agg"});
+  const bool follows_rows = is_one_of(call, {"first_value", "last_value", "nth_value", "first", "last",
+                                             "any_value", "list", "array_agg", "string_agg"});
   const bool rows_are_ordered = total || call.frame.unit == Frame::Unit::kRows;
   if (follows_rows && rows_are_ordered && call.argument_order.empty() && !call.distinct) return changed;
   if (call.argument_order.empty() && !call.distinct) call.argument_order = call.order;

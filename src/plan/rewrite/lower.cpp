@@ -11,7 +11,8 @@ Plan take(const Plan& input, const Exprs& partition, const Order& order, const E
   const bool skips = skip != number(0);
   Exprs conditions;
   if (skips) conditions.push_back(compare(place, ">", skip));
-  if (count) conditions.push_back(compare(place, "<=", skips ? cast(skip, Type::hugeint()) + *count : *count));
+  if (count)
+    conditions.push_back(compare(place, "<=", skips ? cast(skip, Type::hugeint()) + *count : *count));
   if (conditions.empty()) return input;
   return filter(window(input, partition, {{.result = place, .function = "row_number", .order = order}}),
                 conditions);
@@ -21,12 +22,12 @@ Plan set_operation(SetOperation operation, const Fields& fields, const Plan& lef
   const Expr from_left = field("left", Type::boolean());
   const Expr in_left = field("left rows", Type::bigint());
   const Expr in_right = field("right rows", Type::bigint());
-  const Plan counted =
-      aggregate(union_all(merged(fields, {from_left}),
-                          {extend(left, {{from_left, truth(true)}}), extend(right, {{from_left, truth(false)}})}),
-                fields,
-                {{.result = in_left, .function = "count_star", .filter = from_left},
-                 {.result = in_right, .function = "count_star", .filter = negation(from_left)}});
+  const Plan counted = aggregate(
+      union_all(merged(fields, {from_left}),
+                {extend(left, {{from_left, truth(true)}}), extend(right, {{from_left, truth(false)}})}),
+      fields,
+      {{.result = in_left, .function = "count_star", .filter = from_left},
+       {.result = in_right, .function = "count_star", .filter = negation(from_left)}});
   const Expr in_both = call("least", Type::bigint(), {in_left, in_right});
   const auto repeated = [&](const Expr& times) {
     return unnest(counted, {{field("copy", Type::bigint()), call("range", Type::bigint().list(), {times})}});
@@ -73,11 +74,12 @@ Plan until_next(const Plan& right, Exprs& conditions) {
     if (is_equality(condition)) partition.push_back(condition.args()[1]);
   }
   const Expr next = field("next", right_time.type());
-  const Plan spans = window(right, partition,
-                            {{.result = next,
-                              .function = "lead",
-                              .args = {right_time},
-                              .order = {{.value = right_time, .descending = inequality.text().starts_with('<')}}}});
+  const Plan spans =
+      window(right, partition,
+             {{.result = next,
+               .function = "lead",
+               .args = {right_time},
+               .order = {{.value = right_time, .descending = inequality.text().starts_with('<')}}}});
   const Expr before_next = any_of({is_null(next), negation(compare(left_time, inequality.text(), next))});
   conditions.push_back(before_next);
   return spans;

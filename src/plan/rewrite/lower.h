@@ -28,7 +28,8 @@ struct GroupingSets {
   Fields grouping_results;
 };
 
-[[nodiscard]] Plan group_by_sets(const Plan& input, const GroupingSets& grouping, const std::vector<Call>& calls);
+[[nodiscard]] Plan group_by_sets(const Plan& input, const GroupingSets& grouping,
+                                 const std::vector<Call>& calls);
 
 // Turns an as-of join into a range join: each right row is the nearest from its own time until the next
 // row's. Returns the new right side and adds to `conditions`, each of which compares a left value with a

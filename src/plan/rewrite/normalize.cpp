@@ -59,7 +59,8 @@ class Normalizer {
   }
 
   Plan rewrite(const Plan& plan, Exprs conditions) {
-    if (const auto* op = plan->as<Filter>()) return push(plan->inputs[0], merged(split({op->condition}), conditions));
+    if (const auto* op = plan->as<Filter>())
+      return push(plan->inputs[0], merged(split({op->condition}), conditions));
     if (const auto* op = plan->as<Join>()) {
       return is_plain_inner(*op) ? inner_joins(plan, std::move(conditions))
                                  : other_join(*plan, *op, std::move(conditions));
@@ -107,7 +108,8 @@ class Normalizer {
       }
     }
     const auto* op = plan->as<Join>();
-    conditions = merged(conditions, split(op != nullptr ? op->conditions : Exprs{plan->as<Filter>()->condition}));
+    conditions =
+        merged(conditions, split(op != nullptr ? op->conditions : Exprs{plan->as<Filter>()->condition}));
   }
 
   // Keeps the written order, except that a table waits until an equality ties it to those before.
@@ -124,7 +126,8 @@ class Normalizer {
         return !split_conditions(conditions, joined->fields, leaf->fields).keys.empty();
       });
       if (next == leaves.end()) next = leaves.begin();
-      joined = join(JoinKind::kInner, joined, *next, take_over(conditions, merged(joined->fields, (*next)->fields)));
+      joined = join(JoinKind::kInner, joined, *next,
+                    take_over(conditions, merged(joined->fields, (*next)->fields)));
       leaves.erase(next);
     }
     return select(joined, plan->fields);

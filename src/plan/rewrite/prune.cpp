@@ -29,7 +29,8 @@ class Pruner {
     const auto* op = plan->as<Aggregate>();
     const Fields made = op != nullptr ? among(plan->fields, fields_in(merged(op->keys, wanted))) : wanted;
     Plan& pruned = done_[{plan.get(), fields_in(made)}];
-    if (!pruned) pruned = std::visit([&](auto copy) { return rebuild(*plan, std::move(copy), made); }, plan->op);
+    if (!pruned)
+      pruned = std::visit([&](auto copy) { return rebuild(*plan, std::move(copy), made); }, plan->op);
     return select(pruned, wanted);
   }
 
@@ -86,7 +87,8 @@ class Pruner {
   }
 
   // Table scans and domains do not occur in a normalized model.
-  static Plan rebuild(const Node& node, const std::variant<TableScan, Domain>& /*op*/, const Fields& /*wanted*/) {
+  static Plan rebuild(const Node& node, const std::variant<TableScan, Domain>& /*op*/,
+                      const Fields& /*wanted*/) {
     return make(node.op, node.fields);
   }
 

@@ -15,8 +15,9 @@ struct Flagged {
 Flagged flag_matches(const Plan& left, const Plan& right, const Exprs& conditions) {
   const Matches matches = matches_of(join(JoinKind::kInner, left, right, conditions));
   const Expr flag = field("match", Type::boolean());
-  return {join(JoinKind::kLeft, left, extend(matches.plan, {{flag, truth(true)}}), conditions_of(matches.keys)),
-          has_value(flag)};
+  return {
+      join(JoinKind::kLeft, left, extend(matches.plan, {{flag, truth(true)}}), conditions_of(matches.keys)),
+      has_value(flag)};
 }
 
 Plan unmatched(const Plan& left, const Plan& right, const Exprs& conditions) {
@@ -44,8 +45,9 @@ Plan mark_join(const Join& op, const Plan& left, const Plan& right) {
     (correlates && condition.text() == kSame ? correlation : tests).push_back(condition);
   }
   const auto finish = [&](const Plan& plan, const Expr& found, const Expr& unknown) {
-    return select(extend(plan, {{*op.mark, choose(found, truth(true), only_if(negation(unknown), truth(false)))}}),
-                  merged(left->fields, {*op.mark}));
+    return select(
+        extend(plan, {{*op.mark, choose(found, truth(true), only_if(negation(unknown), truth(false)))}}),
+        merged(left->fields, {*op.mark}));
   };
   if (tests.size() != 1 || tests[0].text().contains("DISTINCT")) {
     const Flagged matched = flag_matches(left, right, op.conditions);
@@ -58,8 +60,9 @@ Plan mark_join(const Join& op, const Plan& left, const Plan& right) {
   const Expr& candidate = tests[0].args()[1];
   const Expr rows = field("rows", Type::bigint());
   const Expr known = field("known", Type::bigint());
-  const Expr unknown = coalesce(
-      all_of({compare(rows, ">", number(0)), any_of({is_null(value), compare(known, "<", rows)})}), truth(false));
+  const Expr unknown =
+      coalesce(all_of({compare(rows, ">", number(0)), any_of({is_null(value), compare(known, "<", rows)})}),
+               truth(false));
   std::vector<Call> calls{{.result = rows, .function = "count_star"},
                           {.result = known, .function = "count", .args = {candidate}}};
   if (tests[0].text() == kEqual) {
@@ -77,15 +80,16 @@ Plan mark_join(const Join& op, const Plan& left, const Plan& right) {
 
 Plan single_join(const Exprs& conditions, const Plan& left, const Plan& right) {
   const Keys keys = split_conditions(conditions, left->fields, right->fields).keys;
-  if (identifies(right_values(keys), unique_keys(right))) return join(JoinKind::kLeft, left, right, conditions);
+  if (identifies(right_values(keys), unique_keys(right)))
+    return join(JoinKind::kLeft, left, right, conditions);
   const Expr rows = field("rows", Type::bigint());
   const Expr complaint = literal("a subquery used as a value returned more than one row", Type::text());
   std::vector<Call> calls{{.result = rows, .function = "count_star"}};
   Assignments values;
   for (const Expr& each : right->fields) {
     calls.push_back({.result = field_like(each), .function = "first", .args = {each}, .any_order = true});
-    values.emplace_back(
-        each, choose(compare(rows, ">", number(1)), call("error", each.type(), {complaint}), calls.back().result));
+    values.emplace_back(each, choose(compare(rows, ">", number(1)), call("error", each.type(), {complaint}),
+                                     calls.back().result));
   }
   return select(extend(join_summary(left, right, conditions, std::move(calls)), values),
                 merged(left->fields, right->fields));
@@ -134,8 +138,8 @@ Plan domain_of(const Plan& plan, const Fields& fields, const Fields& results) {
   const auto* op = plan->as<Join>();
   const auto* projection = plan->as<Project>();
   if (projection != nullptr || (op != nullptr && op->kind == JoinKind::kLeft)) {
-    const Fields below = projection != nullptr ? substitute(fields, substitution(plan->fields, projection->values))
-                                               : fields;
+    const Fields below =
+        projection != nullptr ? substitute(fields, substitution(plan->fields, projection->values)) : fields;
     const Fields& offered = plan->inputs[0]->fields;
     if (std::ranges::all_of(below, [&](const Expr& each) { return std::ranges::contains(offered, each); })) {
       return domain_of(plan->inputs[0], below, results);

@@ -16,7 +16,9 @@ class HashChains {
   static constexpr std::size_t kBytesPerSlot = 20;
 
   void reserve(std::size_t slots);
-  [[nodiscard]] bool contains(Slot slot) const { return slot < links_.size() && links_[slot].previous != kAbsent; }
+  [[nodiscard]] bool contains(Slot slot) const {
+    return slot < links_.size() && links_[slot].previous != kAbsent;
+  }
   // Requires: !contains(slot).
   void insert(Slot slot, std::uint64_t hash);
   void erase(Slot slot);
@@ -45,7 +47,9 @@ class HashChains {
     Slot previous = kAbsent;
   };
 
-  [[nodiscard]] std::size_t bucket(std::uint32_t hash) const { return (std::uint64_t{hash} * heads_.size()) >> 32U; }
+  [[nodiscard]] std::size_t bucket(std::uint32_t hash) const {
+    return (std::uint64_t{hash} * heads_.size()) >> 32U;
+  }
   void link(Slot slot);
 
   std::vector<Slot> heads_ = std::vector<Slot>(1, kNone);

@@ -35,7 +35,8 @@ std::span<const T> first_column(const Batch& batch) {
 }  // namespace
 
 KeyIndex::KeyIndex(const Layout& layout, Indexing& indexing) : layout_(&layout), indexing_(&indexing) {
-  if (std::ranges::all_of(layout.record().columns, is_packable, &Column::type)) cache_ = std::make_unique<RowCache>();
+  if (std::ranges::all_of(layout.record().columns, is_packable, &Column::type))
+    cache_ = std::make_unique<RowCache>();
 }
 
 KeyIndex::~KeyIndex() {
@@ -43,11 +44,14 @@ KeyIndex::~KeyIndex() {
   indexing_->used_bytes -= accounted_bytes_;
 }
 
-std::optional<Plan> KeyIndex::find(Session& session, const Plan& probe, const plan::Keys& keys, std::int64_t rows) {
+std::optional<Plan> KeyIndex::find(Session& session, const Plan& probe, const plan::Keys& keys,
+                                   std::int64_t rows) {
   const std::int64_t most = indexing_->eager ? kMostRows : rows / kScannedPerFetched;
-  if (keys.empty() || (rows < kLeastRows && !indexing_->eager) || held_rows(probe) > most) return std::nullopt;
+  if (keys.empty() || (rows < kLeastRows && !indexing_->eager) || held_rows(probe) > most)
+    return std::nullopt;
   // Equal values hash alike only within one type.
-  if (std::ranges::any_of(keys, [](const plan::Key& key) { return key.left.type() != key.right.type(); })) return std::nullopt;
+  if (std::ranges::any_of(keys, [](const plan::Key& key) { return key.left.type() != key.right.type(); }))
+    return std::nullopt;
   const plan::Exprs key = plan::left_values(keys);
   want(key, rows);
   std::unique_lock lock(mutex_);
@@ -61,11 +65,13 @@ std::optional<Plan> KeyIndex::find(Session& session, const Plan& probe, const pl
   }
   const plan::Expr hash = hash_of(plan::right_values(keys));
   std::vector<std::uint64_t> hashes;
-  session.read(plan::project(plan::filter(probe, matchable), {{plan::field_like(hash), hash}}), [&](const Batch& batch) {
-    std::ranges::copy(first_column<std::uint64_t>(batch), std::back_inserter(hashes));
-  });
+  session.read(plan::project(plan::filter(probe, matchable), {{plan::field_like(hash), hash}}),
+               [&](const Batch& batch) {
+                 std::ranges::copy(first_column<std::uint64_t>(batch), std::back_inserter(hashes));
+               });
   lock.lock();
-  const auto batches = cache_ ? cache_->find(place, std::move(hashes), static_cast<std::size_t>(most)) : std::nullopt;
+  const auto batches =
+      cache_ ? cache_->find(place, std::move(hashes), static_cast<std::size_t>(most)) : std::nullopt;
   lock.unlock();
   if (!batches) return std::nullopt;
   plan::Held found;
@@ -77,7 +83,8 @@ void KeyIndex::want(const plan::Exprs& key, std::int64_t rows) {
   std::unique_lock lock(mutex_);
   if (!cache_ || ready_ < keys_.size() || std::ranges::contains(keys_, key)) return;
   const auto count = static_cast<std::size_t>(rows);
-  const auto needed = static_cast<std::int64_t>(RowCache::least_bytes(count, layout_->fields().size(), keys_.size() + 1));
+  const auto needed =
+      static_cast<std::int64_t>(RowCache::least_bytes(count, layout_->fields().size(), keys_.size() + 1));
   if (rows > kMostRows || indexing_->used_bytes + needed - accounted_bytes_ > indexing_->budget_bytes) return;
   keys_.push_back(key);
   cache_->begin_fill(keys_.size(), count);
@@ -131,7 +138,9 @@ bool KeyIndex::add(const Batch& batch) {
   if (cache_) cache_->add(batch);
   account();
   if (cache_ && indexing_->used_bytes > indexing_->budget_bytes) {
-    log::info("an index does not fit in memory, so some changes will take longer; raise `memory` under [warehouse]");
+    log::info(
+        "an index does not fit in memory, so some changes will take longer; raise `memory` under "
+        "[warehouse]");
     cache_.reset();
     account();
   }

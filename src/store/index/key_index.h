@@ -36,7 +36,8 @@ class KeyIndex {
   KeyIndex& operator=(const KeyIndex&) = delete;
 
   // At least the matching rows, or unset if a scan has to do. From any thread.
-  [[nodiscard]] std::optional<plan::Plan> find(Session& session, const plan::Plan& probe, const plan::Keys& keys, std::int64_t rows);
+  [[nodiscard]] std::optional<plan::Plan> find(Session& session, const plan::Plan& probe,
+                                               const plan::Keys& keys, std::int64_t rows);
 
   // Follows a committed update.
   void apply(Session& session, const plan::Plan& added, const plan::Plan& ended);

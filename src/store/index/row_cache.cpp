@@ -63,7 +63,8 @@ void RowCache::remove(std::span<const std::int64_t> ids) {
   }
 }
 
-std::optional<std::vector<Batch>> RowCache::find(std::size_t key, std::vector<std::uint64_t> hashes, std::size_t most) const {
+std::optional<std::vector<Batch>> RowCache::find(std::size_t key, std::vector<std::uint64_t> hashes,
+                                                 std::size_t most) const {
   // Two hashes that the chains cannot tell apart would bring their rows twice.
   std::ranges::sort(hashes, {}, HashChains::shorten);
   hashes.erase(std::ranges::unique(hashes, {}, HashChains::shorten).begin(), hashes.end());
@@ -92,7 +93,8 @@ std::size_t RowCache::bytes() const {
 }
 
 std::size_t RowCache::least_bytes(std::size_t rows, std::size_t columns, std::size_t keys) {
-  return rows * (sizeof(Row) + kAllocationOverhead + (4 * columns) + ((keys + 1) * HashChains::kBytesPerSlot));
+  return rows *
+         (sizeof(Row) + kAllocationOverhead + (4 * columns) + ((keys + 1) * HashChains::kBytesPerSlot));
 }
 
 std::optional<Slot> RowCache::slot_of(std::int64_t id) const {
@@ -111,7 +113,8 @@ Slot RowCache::store(std::int64_t id, const std::string& bytes) {
   const Slot slot = free_.back();
   free_.pop_back();
   // NOLINTNEXTLINE(*-avoid-c-arrays)
-  rows_[slot] = {id, std::make_unique_for_overwrite<char[]>(bytes.size()), static_cast<std::uint32_t>(bytes.size())};
+  rows_[slot] = {id, std::make_unique_for_overwrite<char[]>(bytes.size()),
+                 static_cast<std::uint32_t>(bytes.size())};
   std::ranges::copy(bytes, rows_[slot].bytes.get());
   row_bytes_ += bytes.size() + kAllocationOverhead;
   by_id_.insert(slot, static_cast<std::uint64_t>(id));

@@ -25,7 +25,8 @@ class RowCache {
   void remove(std::span<const std::int64_t> ids);
 
   // The rows with any of these hashes, and perhaps a few more. Unset if there are more than `most`.
-  [[nodiscard]] std::optional<std::vector<Batch>> find(std::size_t key, std::vector<std::uint64_t> hashes, std::size_t most) const;
+  [[nodiscard]] std::optional<std::vector<Batch>> find(std::size_t key, std::vector<std::uint64_t> hashes,
+                                                       std::size_t most) const;
 
   [[nodiscard]] std::size_t bytes() const;
   // The least that `rows` rows would take.

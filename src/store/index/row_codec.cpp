@@ -20,12 +20,14 @@ namespace {
 using Length = std::int32_t;
 
 const arrow::DataType& storage_of(const arrow::DataType& type) {
-  return type.id() == arrow::Type::EXTENSION ? *dynamic_cast<const arrow::ExtensionType&>(type).storage_type() : type;
+  return type.id() == arrow::Type::EXTENSION ? *dynamic_cast<const arrow::ExtensionType&>(type).storage_type()
+                                             : type;
 }
 
 class Writer {
  public:
-  explicit Writer(std::shared_ptr<arrow::DataType> type) : type_(std::move(type)), width_(storage_of(*type_).byte_width()) {
+  explicit Writer(std::shared_ptr<arrow::DataType> type)
+      : type_(std::move(type)), width_(storage_of(*type_).byte_width()) {
     if (type_->id() == arrow::Type::LIST) elements_ = std::make_unique<Writer>(type_->field(0)->type());
     if (width_ < 0) require(offsets_.Append(0));
   }
@@ -74,7 +76,8 @@ class Writer {
 }  // namespace
 
 struct RowPacker::Reader {
-  explicit Reader(const arrow::ArrayData& column) : data(&column), width(storage_of(*column.type).byte_width()) {
+  explicit Reader(const arrow::ArrayData& column)
+      : data(&column), width(storage_of(*column.type).byte_width()) {
     if (column.type->id() == arrow::Type::LIST) elements = std::make_unique<Reader>(*column.child_data[0]);
   }
 
@@ -104,9 +107,18 @@ struct RowPacker::Reader {
 bool is_packable(const Type& type) {
   if (type.is_list()) return is_packable(type.element());
   // Not INTERVAL: Arrow counts its time in nanoseconds, which overflow.
-  constexpr std::array<std::string_view, 10> kOthers{"BOOLEAN", "VARCHAR", "JSON", "BLOB", "UUID", "DATE", "TIME", "TIMESTAMP",
-                                                     "TIMESTAMP WITH TIME ZONE", "TIME WITH TIME ZONE"};
-  return type.is_integer() || type.is_decimal() || type.is_float() || std::ranges::contains(kOthers, type.name);
+  constexpr std::array<std::string_view, 10> kOthers{"BOOLEAN",
+                                                     "VARCHAR",
+                                                     "JSON",
+                                                     "BLOB",
+                                                     "UUID",
+                                                     "DATE",
+                                                     "TIME",
+                                                     "TIMESTAMP",
+                                                     "TIMESTAMP WITH TIME ZONE",
+                                                     "TIME WITH TIME ZONE"};
+  return type.is_integer() || type.is_decimal() || type.is_float() ||
+         std::ranges::contains(kOthers, type.name);
 }
 
 RowPacker::RowPacker(const Batch& batch, int columns) {

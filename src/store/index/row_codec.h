@@ -38,6 +38,7 @@ class RowPacker {
   std::string bytes_;
 };
 
-[[nodiscard]] Batch unpack_rows(const std::shared_ptr<arrow::Schema>& schema, std::span<const char* const> rows);
+[[nodiscard]] Batch unpack_rows(const std::shared_ptr<arrow::Schema>& schema,
+                                std::span<const char* const> rows);
 
 }  // namespace headrace
