@@ -1,9 +1,9 @@
 """What processes cost, from /proc."""
 
 import os
-import select
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -69,15 +69,17 @@ def measure(project: Project, *arguments: str, under: Sequence[str] = ()) -> Cos
 
 def watch_until_exit(child: subprocess.Popen[bytes], deadline: float) -> int:
     """Returns its peak memory, and leaves it unreaped. getrusage would count this interpreter's peak too."""
-    exited, peak = os.pidfd_open(child.pid), 0
+    exit_watcher = threading.Thread(target=os.waitid, args=(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT))
+    exit_watcher.start()
+    peak = 0
     try:
-        while not select.select([exited], [], [], 0.01)[0]:
+        while exit_watcher.is_alive():
             peak = max(peak, memory_bytes(child.pid))
             if time.perf_counter() > deadline:
                 raise CommandError(f"{child.args!r} ran past its time limit")
+            exit_watcher.join(0.01)
     except BaseException:
         child.kill()
+        exit_watcher.join()
         raise
-    finally:
-        os.close(exited)
     return peak

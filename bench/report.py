@@ -28,7 +28,7 @@ def heading(text: str) -> None:
 
 
 def line(label: str, *cells: str) -> None:
-    print(f"  {label:<40}" + "  ".join(cell for cell in cells if cell), flush=True)
+    print((f"  {label:<40}" + "  ".join(cell for cell in cells if cell)).rstrip(), flush=True)
 
 
 def figure(value: float, unit: str, target: Target | None = None) -> str:

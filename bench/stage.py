@@ -80,15 +80,15 @@ class Stage:
             for project in projects:
                 check_warehouse(project, reference, *self._contents[project], versions)
 
-    def time_until_visible(self, project: Project, change: str, repeats: int = 9) -> list[float]:
-        """From each commit until `wait` returns, with `run` going, after one change to warm up."""
+    def time_until_visible(self, project: Project, change: str, repeats: int) -> list[float]:
+        """From each commit until `wait` returns, with `run` going."""
         project.catch_up()
         timings = []
         with self.source.session() as session:
-            for _ in range(repeats + 1):
+            for _ in range(repeats):
                 session.commit(change)
                 timings.append(seconds_of(project.catch_up))
-        return timings[1:]
+        return timings
 
 
 @contextmanager

@@ -78,7 +78,7 @@ def latency(options: Options) -> None:
 
         project = stage.project("star", STAR)
         project.start()
-        stage.time_until_visible(project, "CALL step()", repeats=0)
+        stage.time_until_visible(project, "CALL step()", repeats=1)
         sample(stage, "star", lambda: project.rows(AGE.format("src.")), seconds, at_most(250))
         report.line("star, memory", megabytes(memory_bytes(project.pid)))
         stage.check(project)

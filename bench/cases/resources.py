@@ -50,12 +50,8 @@ def file_bytes(project: Project) -> int:
 
 
 def query_seconds(project: Project) -> float:
-    """Less the time of a trivial query, which is the client's own."""
-    scan, trivial = (
-        median(measure(project, "query", select).seconds for _ in range(3))
-        for select in (SCAN.format("order_lines"), "SELECT 1")
-    )
-    return scan - trivial
+    """Includes starting the client."""
+    return median(measure(project, "query", SCAN.format("order_lines")).seconds for _ in range(3))
 
 
 def compare_with_plain_table(project: Project) -> None:

@@ -5,7 +5,7 @@ from statistics import median
 
 from bench import report
 from bench.checks import check_warehouse
-from bench.processes import memory_bytes, seconds_of
+from bench.processes import Cost, cpu_seconds, memory_bytes, seconds_of
 from bench.report import at_least, at_most, figure, megabytes, milliseconds
 from bench.stage import Options, Stage, stage_for
 from bench.workloads import tpch
@@ -28,14 +28,29 @@ def recompute_seconds(reference: Reference, models: Models) -> float:
     return min(seconds_of(recompute) for _ in range(3))
 
 
-def time_change(stage: Stage, project: Project, label: str, change: str) -> float:
+def time_change(stage: Stage, project: Project, label: str, change: str) -> Cost:
+    """Also takes `run`'s CPU time, because starting `wait` overlaps the work and can hide a short epoch."""
     project.start()
-    seconds = median(stage.time_until_visible(project, change))
+    stage.time_until_visible(project, change, repeats=1)  # Warms the indexes.
+    cpu_before = cpu_seconds(project.pid)
+    timings = stage.time_until_visible(project, change, repeats=21)
+    cpu = (cpu_seconds(project.pid) - cpu_before) / len(timings)
+    cost = Cost(median(timings), cpu, memory_bytes(project.pid))
     floor = median(seconds_of(project.catch_up) for _ in range(5))
-    peak = megabytes(memory_bytes(project.pid))
-    report.line(label, milliseconds(seconds), peak, f"an idle wait takes {milliseconds(floor).strip()}")
+    report.line(
+        label,
+        milliseconds(cost.seconds),
+        milliseconds(cpu) + " of CPU",
+        megabytes(cost.peak_bytes),
+        f"an idle wait takes {milliseconds(floor).strip()}",
+    )
     stage.check(project)
-    return seconds
+    return cost
+
+
+def show_growth(label: str, small: Cost, large: Cost) -> None:
+    cpu = figure(large.cpu_seconds / small.cpu_seconds, "x the CPU") if small.cpu_seconds else ""
+    report.line(label, figure(large.seconds / small.seconds, "x", at_most(1.5)), cpu)
 
 
 def table_size(options: Options) -> None:
@@ -49,8 +64,10 @@ def table_size(options: Options) -> None:
             with stage.reference() as reference:
                 recompute = recompute_seconds(reference, STAR)
             report.line(f"{orders:,} orders, recomputed", milliseconds(recompute))
-    report.line("large against small", figure(timings[1] / timings[0], "x", at_most(1.5)))
-    report.line("faster than recomputing the large", figure(recompute / timings[1], "x", at_least(50)))
+    show_growth("large against small", *timings)
+    report.line(
+        "faster than recomputing the large", figure(recompute / timings[1].seconds, "x", at_least(50))
+    )
 
 
 def one_among_many(options: Options) -> None:
@@ -60,7 +77,7 @@ def one_among_many(options: Options) -> None:
     with stage_for(many_tables(options.scaled(20_000))) as stage:
         alone = time_change(stage, stage.project("alone", {}, TABLES[:1]), "alone", change)
         among = time_change(stage, stage.project("among", {}, TABLES), "among 200", change)
-    report.line("among 200 against alone", figure(among / alone, "x", at_most(1.5)))
+    show_growth("among 200 against alone", alone, among)
 
 
 def tpch_shapes(options: Options) -> None:
@@ -72,7 +89,8 @@ def tpch_shapes(options: Options) -> None:
             tables = sorted(set(re.findall(r"src\.(\w+)", model.sql)))
             project = stage.project(name, {name: model}, tables)
             project.start()
-            seconds = median(stage.time_until_visible(project, "CALL churn(0.001)", repeats=3))
+            _cold, *warm = stage.time_until_visible(project, "CALL churn(0.001)", repeats=4)
+            seconds = median(warm)
             peak = memory_bytes(project.pid)
             project.stop()
             with stage.reference() as reference:
