@@ -1,8 +1,10 @@
 #include "cli/dispatch.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_split.h>
 
 #include <format>
+#include <functional>
 #include <future>
 #include <span>
 #include <thread>
@@ -94,28 +96,26 @@ auto try_open(Open open, Problem& obstacle) -> decltype(open()) {
   }
 }
 
-std::unique_ptr<Host> try_host(const Project& project, const std::stop_token& closing, Problem& obstacle) {
+std::unique_ptr<Host> try_host(const Project& project, Problem& obstacle) {
   prepare_state_folder(project);
   std::optional<Lock> lock = Lock::try_take(host_lock(project.folder));
   if (!lock) {
     obstacle = {.what = "another headrace command has the warehouse open"};
     return nullptr;
   }
-  return try_open([&] { return std::make_unique<Host>(project, std::move(*lock), closing); }, obstacle);
+  return try_open([&] { return std::make_unique<Host>(project, std::move(*lock)); }, obstacle);
 }
 
 // If following fails, its error says more than the command's.
-int perform_beside_run(Installation& installation, const Invocation& invocation, Output& output,
-                       std::stop_source stop) {
-  ProgressDisplay progress;
-  std::future<void> following = std::async(std::launch::async, [&] {
-    installation.run({.on_copy_progress = [&](const CopyProgress& copy) { progress.show(copy); }},
-                     stop.get_token());
-  });
+int perform_beside_run(Host& host, const Invocation& invocation, Output& output) {
+  const StopSignals signals;
+  std::stop_source stop;
+  const std::stop_callback forward(signals.token(), [&] { stop.request_stop(); });
+  std::future<void> following = std::async(std::launch::async, [&] { host.run(false, stop.get_token()); });
   std::optional<int> status;
   std::exception_ptr failure;
   try {
-    status = perform(installation, invocation, output, stop.get_token());
+    status = perform(host.installation(), invocation, output, stop.get_token());
   } catch (...) {
     failure = std::current_exception();
   }
@@ -146,23 +146,40 @@ Lock take_run_lock(const Project& project) {
 std::unique_ptr<Host> Host::open(const Project& project, const std::stop_token& stop) {
   Problem obstacle;
   for (Patience patience; !stop.stop_requested(); patience.wait(obstacle.text())) {
-    if (auto host = try_host(project, stop, obstacle)) return host;
+    if (auto host = try_host(project, obstacle)) return host;
   }
   return nullptr;
 }
 
-Host::Host(const Project& project, Lock lock, const std::stop_token& closing)
-    : lock_(std::move(lock)),
+Host::Host(const Project& project, Lock lock)
+    : folder_(project.folder),
+      lock_(std::move(lock)),
       installation_(std::make_unique<Installation>(project, Access::kWrite)),
-      server_(
-          project.state_folder(),
-          [this, folder = project.folder](const serve::Request& request, Output& output,
-                                          const std::stop_token& stop) {
-            return perform(*installation_, from_request(request, folder), output, stop);
-          },
-          closing) {}
+      server_(project.state_folder(), std::bind_front(&Host::handle, this), closing_.get_token()) {}
 
 Host::~Host() = default;
+
+void Host::run(bool once, const std::stop_token& stop) {
+  ends_by_itself_ = once;
+  const auto close = [this] { closing_.request_stop(); };
+  const std::stop_callback on_stop(stop, close);
+  const absl::Cleanup on_return = close;
+  ProgressDisplay progress;
+  installation_->run({.once = once, .on_copy_progress = std::bind_front(&ProgressDisplay::show, &progress)},
+                     stop);
+}
+
+int Host::handle(const serve::Request& request, Output& output, const std::stop_token& stop) {
+  try {
+    return perform(*installation_, from_request(request, folder_), output, stop);
+  } catch (const Error&) {
+    // A command that needs the run fails just before `run` returns and can mark us as closing.
+    for (const Stopwatch watch; ends_by_itself_ && !closing_.stop_requested() && watch.elapsed() < 500ms;) {
+      std::this_thread::sleep_for(1ms);
+    }
+    throw;
+  }
+}
 
 int perform_reading(const Invocation& invocation, Output& output, Purpose purpose) {
   Stopwatch without_host;
@@ -185,17 +202,12 @@ int perform_reading(const Invocation& invocation, Output& output, Purpose purpos
 }
 
 int perform_following(const Invocation& invocation, Output& output) {
-  std::stop_source stop;
   Problem obstacle{.what = std::string(kHostIsComing)};
   for (Patience patience;; patience.wait(obstacle.text())) {
     if (const auto status = ask_host(invocation, output)) return *status;
     if (host_is_expected(invocation.folder)) continue;
     const Project project = load_project(invocation, output);
-    if (const auto host = try_host(project, stop.get_token(), obstacle)) {
-      const StopSignals signals;
-      const std::stop_callback forward(signals.token(), [&] { stop.request_stop(); });
-      return perform_beside_run(host->installation(), invocation, output, stop);
-    }
+    if (const auto host = try_host(project, obstacle)) return perform_beside_run(*host, invocation, output);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -27,16 +28,24 @@ class Host {
   // Waits, saying so, while others hold the warehouse. Nothing if stopped first.
   [[nodiscard]] static std::unique_ptr<Host> open(const Project& project, const std::stop_token& stop);
 
-  Host(const Project& project, serve::Lock lock, const std::stop_token& closing);
+  Host(const Project& project, serve::Lock lock);
   ~Host();
   Host(const Host&) = delete;
   Host& operator=(const Host&) = delete;
 
   [[nodiscard]] Installation& installation() { return *installation_; }
 
+  // Installation::run, with its progress shown. Commands that its end cuts short are handed back.
+  void run(bool once, const std::stop_token& stop);
+
  private:
+  int handle(const serve::Request& request, Output& output, const std::stop_token& stop);
+
+  std::filesystem::path folder_;
   serve::Lock lock_;
   std::unique_ptr<Installation> installation_;
+  std::atomic<bool> ends_by_itself_ = false;
+  std::stop_source closing_;
   serve::ControlServer server_;
 };
 

@@ -1,5 +1,6 @@
 #include "project/setting.h"
 
+#include <absl/strings/str_split.h>
 #include <toml++/toml.h>
 
 #include <algorithm>
@@ -41,6 +42,14 @@ std::string without_input(std::string_view description) {
                      description.substr(description.rfind('\'')));
 }
 
+// Text pasted from a web page or a word processor looks right and is not.
+std::string lookalike_in(std::string_view toml, std::size_t line) {
+  const std::vector<std::string_view> lines = absl::StrSplit(toml, '\n');
+  const std::string_view text = lines[std::clamp<std::size_t>(line, 1, lines.size()) - 1];
+  if (text.contains("\u00A0")) return "; the line has a no-break space";
+  return text.contains("\u201C") || text.contains("\u2018") ? "; the line has curly quotes" : "";
+}
+
 }  // namespace
 
 std::string Setting::place() const { return std::format("{}:{}", kProjectFile, line); }
@@ -51,7 +60,7 @@ Setting parse_settings(std::string_view toml) {
   } catch (const toml::parse_error& error) {
     const toml::source_position where = error.source().begin;
     throw Error({.what = std::format("invalid TOML at column {}", where.column),
-                 .cause = without_input(error.description()),
+                 .cause = without_input(error.description()) + lookalike_in(toml, where.line),
                  .fix = R"(write each setting once, as key = "text", key = ["a", "b"] or key = true)",
                  .place = Setting{.line = where.line}.place()});
   }

@@ -1,7 +1,5 @@
 #include "cli/dispatch.h"
-#include "cli/output/progress.h"
 #include "cli/signals.h"
-#include "pipeline/installation.h"
 
 namespace headrace::cli {
 namespace {
@@ -11,13 +9,7 @@ int start(const Invocation& invocation, Output& output) {
   const bool once = invocation.options.contains("--once");
   const Project project = load_project(invocation, output);
   const serve::Lock lock = take_run_lock(project);
-  const auto host = Host::open(project, signals.token());
-  if (host) {
-    ProgressDisplay progress;
-    host->installation().run(
-        {.once = once, .on_copy_progress = [&](const CopyProgress& copy) { progress.show(copy); }},
-        signals.token());
-  }
+  if (const auto host = Host::open(project, signals.token())) host->run(once, signals.token());
   if (once && signals.token().stop_requested()) {
     throw Error(
         {.what = "interrupted before catching up", .fix = "run it again; it goes on from where it stopped"});

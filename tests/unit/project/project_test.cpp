@@ -111,6 +111,8 @@ TEST_F(ProjectFolder, EachMistakeGetsOneProblemWithItsLineAndNoPassword) {
            {"[sources.b]\nurl = 'postgres://u:${hunter2@h}'", 4, "$${ for a literal"},
            {"[sources.b]\nurl = postgres://u:hunter2@h", 4, "invalid TOML"},
            {"[sources.b]\nurl = \"postgres://u:hunter2@h", 4, "invalid TOML"},
+           {"capture\u00A0= 'log'", 3, "no-break space"},
+           {"capture = \u201Clog\u201D", 3, "curly quotes"},
            {"password = thunter2", 3, "invalid TOML"},
            {"password = 99999999999999999999999", 3, "invalid TOML"},
            {"[sources.SHOP]" + url, 3, "ignoring case"},
