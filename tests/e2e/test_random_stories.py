@@ -52,7 +52,7 @@ def test_models_equal_their_recomputation(seed: int, server: Server, pytestconfi
     (ROOT / path).parent.mkdir(parents=True, exist_ok=True)
     (ROOT / path).write_text(smallest.to_toml(), encoding="utf-8")
     pytest.fail(
-        f"{failures[-1][:3000]}\n\n{textwrap.indent(smallest.to_toml()[:4000], '    ')}\n"
+        f"{failures[-1][-3000:]}\n\n{textwrap.indent(smallest.to_toml()[-4000:], '    ')}\n"
         f"Replay this:      ./dev test tests/e2e/test_scenarios.py --scenarios {path}\n"
         f"Replay the seed:  ./dev test tests/e2e/test_random_stories.py --seeds {seed}",
         pytrace=False,

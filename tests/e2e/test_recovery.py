@@ -181,7 +181,7 @@ def test_any_duckdb_client_finds_the_relations(
     with project.warehouse() as client:
         assert balances(client.sql(TOTALS).fetchall())
         for table in TABLES:
-            assert_same_rows(client.table(f"src.{table}").fetchall(), source.rows(f"TABLE {table}"), table)
+            assert_same_rows(client.sql(f"FROM src.{table}").fetchall(), source.rows(f"TABLE {table}"), table)
         assert client.sql("FROM postings").columns == ["delta", "aid", "tid", "bid"]
         first = client.sql("SELECT tbalance FROM tellers t WHERE as_of(t, TIMESTAMPTZ '2000-01-01')")
         assert first.fetchall() == [(0,)] * 10

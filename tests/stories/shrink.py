@@ -45,7 +45,8 @@ def shrink(scenario: Scenario, failure: str, fails: Callable[[Scenario], bool], 
     def fails_in_time(candidate: Scenario) -> bool:
         return time.monotonic() < deadline and fails(candidate)
 
-    suspects = [with_models(scenario, [name]) for name in models_named(failure, scenario)]
+    complaints = re.sub(r"(?m)^\S+ info .*", "", failure)  # The log's progress lines name every model.
+    suspects = [with_models(scenario, [name]) for name in models_named(complaints, scenario)]
     suspects.sort(key=lambda suspect: len(suspect.to_toml()))
     narrow = next(filter(fails_in_time, suspects), None) or with_models(
         scenario, fewest(list(scenario.models), lambda names: fails_in_time(with_models(scenario, names)))
