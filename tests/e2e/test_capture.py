@@ -1,6 +1,7 @@
 """Following PostgreSQL: changes that its log does not show, gaps, and doing it no harm."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -69,11 +70,13 @@ def version(source: Database) -> int:
         (ITEM, "ALTER TYPE size RENAME VALUE 's' TO 'xs'"),
         (
             ITEM,
-            "ALTER TYPE size ADD VALUE 'l'; UPDATE item SET size = 'l'; ALTER TYPE size RENAME VALUE 'l' TO 'x'",
+            "ALTER TYPE size ADD VALUE 'l'; UPDATE item SET size = 'l';"
+            "ALTER TYPE size RENAME VALUE 'l' TO 'x'",
         ),
         (
             ITEM,
-            "BEGIN; DROP TABLE item; CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (7); END",
+            "BEGIN; DROP TABLE item; CREATE TABLE item (id int PRIMARY KEY);"
+            "INSERT INTO item VALUES (7); COMMIT",
         ),
         (ITEM, ALTER_PUBLICATION.format("DROP TABLE item") + "DELETE FROM item WHERE id = 1"),
         (ITEM, ALTER_PUBLICATION.format("SET (publish = ''insert'')") + "DELETE FROM item WHERE id = 1"),
@@ -111,7 +114,8 @@ def test_changes_that_the_log_does_not_show(
         (ITEM, "VACUUM FULL item; TRUNCATE item; INSERT INTO item VALUES (2, 1)"),
         (
             ITEM,
-            "ALTER TABLE item ALTER note TYPE varchar(20), ALTER code SET DEFAULT 1; CREATE INDEX ON item (code)",
+            "ALTER TABLE item ALTER note TYPE varchar(20), ALTER code SET DEFAULT 1;"
+            "CREATE INDEX ON item (code)",
         ),
         (ITEM, "ALTER TYPE size ADD VALUE 'l'; UPDATE item SET size = 'l'"),
         (
@@ -129,6 +133,24 @@ def test_changes_that_need_no_copy(
 ) -> None:
     source.execute(setup)
     assert not copies(source, project, change, live)
+
+
+def test_a_change_that_is_logged_before_it_shows_in_the_catalog(project: Project) -> None:
+    with Server(fsync="off", synchronous_standby_names="absent", synchronous_commit="local") as server:
+        source = server.create_database()
+        source.execute(PARTITIONED)
+        project.configure(source)
+        project.start()
+        project.catch_up()
+        waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+        with ThreadPoolExecutor() as background:
+            background.submit(source.execute, "SET synchronous_commit = on; TRUNCATE low")
+            try:
+                wait_until(lambda: source.number(f"SELECT count(*) {waiting}"), "the commit to be held")
+                project.catch_up()
+            finally:
+                source.execute(f"SELECT pg_cancel_backend(pid) {waiting}")
+        assert_mirrored(source, project)
 
 
 def test_only_tables_that_stay_writable_are_published(source: Database, project: Project) -> None:
@@ -196,7 +218,8 @@ def test_tables_and_columns_are_chosen_by_pattern(source: Database, project: Pro
 def test_a_role_with_only_replication_and_select(source: Database, project: Project) -> None:
     role = f"reader_{source.name}"
     source.execute(f"""{ITEM} CREATE ROLE {role} LOGIN REPLICATION; GRANT SELECT ON item TO {role};
-        ALTER ROLE {role} SET default_transaction_read_only = on; ALTER ROLE {role} SET statement_timeout = '1s';
+        ALTER ROLE {role} SET default_transaction_read_only = on;
+        ALTER ROLE {role} SET statement_timeout = '1s';
         ALTER TABLE item ENABLE ROW LEVEL SECURITY""")
     project.configure(replace(source, user=role), ["item"])
     assert "row-level security" in project.attempt("check").stderr
@@ -243,7 +266,7 @@ def test_a_backlog_is_read_in_batches_if_a_slot_is_spare(project: Project, spare
 def test_a_large_table_is_copied_in_ranges_and_the_copy_gives_way(source: Database, project: Project) -> None:
     source.execute("""CREATE TABLE item (id int PRIMARY KEY, note text);
         INSERT INTO item SELECT g, repeat('x', 100) FROM generate_series(1, 200000) g""")
-    # Printing a point takes the server long enough for the copy to be caught at it.
+    # Printing a polygon takes the server long enough for the copy to be caught at it.
     source.execute("ALTER TABLE item ADD shape polygon DEFAULT polygon(20, circle '((0,0),1)')")
     project.write("headrace.toml", f'[sources.src]\nurl = "{source.url}"\n')
     copying = "FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'COPY %ctid%'"

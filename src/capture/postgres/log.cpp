@@ -27,21 +27,24 @@ constexpr std::size_t kBytesPerRead = std::size_t{64} << 20U;
 // Distances from the head, in bytes of log.
 constexpr LogOffset kBacklog = LogOffset{4} << 20U;
 constexpr LogOffset kFarBehind = LogOffset{32} << 20U;
+// When the log falls silent, its last commit gets this long to show in the catalog.
+constexpr auto kSecondLookAfter = 200ms;
 
 class PostgresLog final : public Log {
  public:
-  PostgresLog(std::shared_ptr<Server> server, std::vector<FollowedTable> tables, const Position& from)
+  PostgresLog(std::shared_ptr<Server> server, std::shared_ptr<CatalogProbe> probe,
+              std::vector<FollowedTable> tables, const Position& from)
       : server_(std::move(server)),
-        connection_(server_->lease()),
+        probe_(std::move(probe)),
         replication_(server_->connect(Connection::Kind::kReplication, {})),
         position_{.offset = from.offset,
                   .clock = from.clock,
                   .origin = require_origin(*server_, *replication_, from)},
         reached_(from.offset),
-        writer_(from, [this](Oid type, auto values) { return connection_->print(type, values); }) {
+        writer_(from, [this](Oid type, auto values) { return server_->lease()->print(type, values); }) {
     for (const FollowedTable& table : tables) reached_ = std::min(reached_, table.after);
     open_feed({});
-    watch_ = std::make_unique<SchemaWatch>(*server_, *connection_, writer_, std::move(tables));
+    watch_ = std::make_unique<SchemaWatch>(*server_, *probe_, writer_, std::move(tables));
   }
 
   // Batches leave the real slot behind; opening and closing the stream is the quickest way to move it.
@@ -69,14 +72,21 @@ class PostgresLog final : public Log {
       while (const auto needed = watch_->check(offset(), bound)) {
         pump(sink, *needed, *needed, Clock::now(), stop);
       }
+      second_look_at_ = Clock::now() + kSecondLookAfter;
+    } else if (Clock::now() >= second_look_at_) {
+      second_look_at_ = Deadline::max();
+      probe_->provoke_check();
     }
     position_.offset = offset();
     position_.clock = writer_.clock();
     Progress progress{.position = position_,
-                      .behind = cut_short || watch_->head() > position_.offset + kBacklog,
+                      .behind = cut_short || probe_->head() > position_.offset + kBacklog,
                       .faults = writer_.take_faults(),
                       .fingerprints = watch_->take_fingerprints()};
-    for (const auto& fault : progress.faults) progress.fingerprints.erase(fault.first);
+    for (const auto& fault : progress.faults) {
+      progress.fingerprints.erase(fault.first);
+      watch_->forget(fault.first);
+    }
     return progress;
   }
 
@@ -128,7 +138,7 @@ class PostgresLog final : public Log {
         throw gap(*server_, "the server cannot decode its log: " + error.problem().cause);
       }
       if (!error.is_transient()) {
-        require_continuity(*server_, read_slot_state(*connection_, server_->object_name()), reached_);
+        require_continuity(*server_, slot_state(), reached_);
       }
       throw;
     }
@@ -160,12 +170,14 @@ class PostgresLog final : public Log {
                message);
   }
 
+  SlotState slot_state() { return read_slot_state(*server_->lease(), server_->object_name()); }
+
   // Requires: no transaction has been delivered in part.
   void open_feed(const std::stop_token& stop) {
     feed_.reset();
     place_ = Place::kBetween;
     if (!replication_) replication_ = server_->connect(Connection::Kind::kReplication, stop);
-    const SlotState slot = read_slot_state(*connection_, server_->object_name());
+    const SlotState slot = slot_state();
     require_continuity(*server_, slot, reached_);
     // Batches that have just ended knew better than the real slot, whose restart point lags.
     if (may_batch_ && !batching_ && is_worth_batching(slot, reached_)) {
@@ -179,19 +191,20 @@ class PostgresLog final : public Log {
   }
 
   void reconsider_feed(const std::stop_token& stop) {
-    if (batching_ || !may_batch_ || watch_->head() < reached_ + kFarBehind || Clock::now() < reconsider_at_)
+    if (batching_ || !may_batch_ || probe_->head() < reached_ + kFarBehind || Clock::now() < reconsider_at_)
       return;
     reconsider_at_ = Clock::now() + 1s;
-    if (is_worth_batching(read_slot_state(*connection_, server_->object_name()), reached_)) open_feed(stop);
+    if (is_worth_batching(slot_state(), reached_)) open_feed(stop);
   }
 
   std::shared_ptr<Server> server_;
-  Lease connection_;
+  std::shared_ptr<CatalogProbe> probe_;
   std::unique_ptr<Connection> replication_;  // Waits here while batches are read.
   Position position_;                        // As last reported.
   LogOffset reached_;                        // Every transaction that ends at or before this was delivered.
   Place place_ = Place::kBetween;
   bool checked_ = false;
+  Deadline second_look_at_ = Deadline::max();
   pgoutput::Parser parser_;
   EventWriter writer_;
   std::unique_ptr<SchemaWatch> watch_;
@@ -204,9 +217,9 @@ class PostgresLog final : public Log {
 
 }  // namespace
 
-std::unique_ptr<Log> open_log(std::shared_ptr<Server> server, std::vector<FollowedTable> tables,
-                              const Position& from) {
-  return std::make_unique<PostgresLog>(std::move(server), std::move(tables), from);
+std::unique_ptr<Log> open_log(std::shared_ptr<Server> server, std::shared_ptr<CatalogProbe> probe,
+                              std::vector<FollowedTable> tables, const Position& from) {
+  return std::make_unique<PostgresLog>(std::move(server), std::move(probe), std::move(tables), from);
 }
 
 }  // namespace headrace::postgres

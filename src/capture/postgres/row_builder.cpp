@@ -110,6 +110,7 @@ Batch RowBuilder::finish() {
 
 RowError RowBuilder::unfit(const ColumnPlan& column, const UnfitValue& value, const Tuple* row) const {
   const bool is_text = column.type == Type::text();
+  const bool is_number = column.codec == Codec::kDecimal && !column.is_list;
   const std::string setting = std::format("{}.{}", plan_.settings_name, column.name);
   return RowError(
       {.problem = {.what = std::format("cannot stage column {} of {} as {}", quote_name(column.name),
@@ -118,8 +119,8 @@ RowError RowBuilder::unfit(const ColumnPlan& column, const UnfitValue& value, co
                                         value.problem().cause),
                    .fix = is_text ? std::format("change the value, or add \"{}\" to exclude_columns", setting)
                                   : std::format("change the value, or give the source types = {{ \"{}\" = "
-                                                "\"VARCHAR\" }}",
-                                                setting)},
+                                                "\"VARCHAR\" }}{}",
+                                                setting, is_number ? ", or \"DOUBLE\", which rounds" : "")},
        .needs_copy = column.scale_from_data && value.fits_another_scale()});
 }
 

@@ -12,6 +12,11 @@
 namespace headrace::postgres {
 namespace {
 
+template <class Map>
+std::set<Oid> keys_of(const Map& map) {
+  return map | std::views::keys | std::ranges::to<std::set<Oid>>();
+}
+
 bool has_labels(const Fingerprint& fingerprint, const Labels& labels) {
   return std::ranges::all_of(labels, [&](const std::string& label) {
     return std::ranges::contains(fingerprint.labels | std::views::values, digest(label));
@@ -32,17 +37,15 @@ bool truncation_explains(const CatalogTable& table, const std::set<Oid>& refiled
 
 }  // namespace
 
-SchemaWatch::SchemaWatch(const Server& server, Connection& connection, EventWriter& writer,
+SchemaWatch::SchemaWatch(Server& server, CatalogProbe& probe, EventWriter& writer,
                          std::vector<FollowedTable> tables)
-    : server_(server), connection_(connection), writer_(writer), names_(server.settings(), {}) {
+    : server_(server), probe_(probe), writer_(writer), names_(server.settings(), {}) {
   for (std::size_t number = 0; number < tables.size(); ++number) {
     Table& staged = tables[number].table;
     Fingerprint known = Fingerprint::parse(staged.fingerprint).value_or(Fingerprint{});
-    for (const auto& entry : known.storage) probed_relations_.insert(entry.first);
-    for (const auto& entry : known.labels) probed_labels_.insert(entry.first);
+    probe_.cover(keys_of(known.storage), keys_of(known.labels));
     watched_[number] = {.staged = std::move(staged), .known = std::move(known)};
   }
-  prepare_probe();
   refresh();
   for (const auto& [number, watched] : watched_) {
     if (auto current = look_up(watched))
@@ -50,53 +53,40 @@ SchemaWatch::SchemaWatch(const Server& server, Connection& connection, EventWrit
   }
 }
 
-// The probe costs the same for any number of tables. The server parses a prepared statement again after
-// any DDL on a relation that it mentions, even as a constant that needs no lock, and 'now' is fixed at
-// parsing. Only the renaming of an enum label touches no relation.
-void SchemaWatch::prepare_probe() {
-  const std::string relations =
-      joined(probed_relations_, ",", [](Oid oid) { return std::format("'{}'::regclass", oid); });
-  const std::string labels =
-      probed_labels_.empty()
-          ? "''"
-          : std::format("(SELECT sum(hashtext(oid || enumlabel)) FROM pg_enum WHERE oid = ANY ({}))",
-                        oid_array(probed_labels_));
-  connection_.query(std::format(R"(DEALLOCATE ALL; PREPARE probe AS
-      SELECT 'now'::timestamptz, {}, pg_current_wal_flush_lsn() WHERE true OR ARRAY[{}]::regclass[] IS NULL)",
-                                labels, relations));
-}
-
 // Reads the catalog if it may have changed, and returns whether it did so.
 bool SchemaWatch::refresh() {
-  for (bool changed = false;; changed = true) {
-    const Row probe = connection_.query("EXECUTE probe").at(0);
-    head_ = probe.lsn(2);
-    std::string stamp = probe.text(0) + probe.text(1);
-    if (stamp == stamp_) return changed;
+  if (!probe_.take_change()) return false;
+  read_catalog_again();
+  // What the probe did not cover may have changed since it was read.
+  while (probe_what_was_read() && probe_.take_change()) read_catalog_again();
+  return true;
+}
 
-    const auto listed = list_relations(connection_, server_.object_name());
-    names_ = NameIndex(server_.settings(), listed);
-    std::set<Oid> tables;
-    for (const Listed& relation : listed) {
-      if (relation.published) tables.insert(relation.oid);
-    }
-    for (const auto& entry : watched_) tables.insert(names_.find(entry.second.staged.name));
-    catalog_ = read_catalog(connection_, server_.object_name(), tables);
-    catalog_offset_.reset();
-    stamp_ = withdraw_hazards(server_, connection_, catalog_) ? std::move(stamp) : "";
-
-    const std::size_t probed = probed_relations_.size() + probed_labels_.size();
-    for (const auto& [oid, table] : catalog_.tables) {
-      probed_relations_.insert(oid);
-      for (const CatalogRelation& partition : table.partitions) probed_relations_.insert(partition.oid);
-    }
-    for (const auto& [oid, type] : catalog_.types) {
-      if (type.relation != 0) probed_relations_.insert(type.relation);
-      for (const auto& label : type.labels) probed_labels_.insert(label.first);
-    }
-    if (probed == probed_relations_.size() + probed_labels_.size()) return true;
-    prepare_probe();  // What it did not cover may have changed since, so read once more.
+void SchemaWatch::read_catalog_again() {
+  const Lease connection = server_.lease();
+  const auto listed = list_relations(*connection, server_.object_name());
+  names_ = NameIndex(server_.settings(), listed);
+  std::set<Oid> tables;
+  for (const Listed& relation : listed) {
+    if (relation.published) tables.insert(relation.oid);
   }
+  for (const auto& entry : watched_) tables.insert(names_.find(entry.second.staged.name));
+  catalog_ = read_catalog(*connection, server_.object_name(), tables);
+  catalog_offset_.reset();
+  if (!withdraw_hazards(server_, *connection, catalog_)) probe_.assume_change();
+}
+
+bool SchemaWatch::probe_what_was_read() {
+  std::set<Oid> relations = keys_of(catalog_.tables);
+  std::set<Oid> labels;
+  for (const auto& [oid, table] : catalog_.tables) {
+    for (const CatalogRelation& partition : table.partitions) relations.insert(partition.oid);
+  }
+  for (const auto& [oid, type] : catalog_.types) {
+    if (type.relation != 0) relations.insert(type.relation);
+    labels.merge(keys_of(type.labels));
+  }
+  return probe_.cover(relations, labels);
 }
 
 // Returns whether the log showed something that the known fingerprints lack.
@@ -116,7 +106,7 @@ bool SchemaWatch::note_sightings() {
 }
 
 std::optional<LogOffset> SchemaWatch::check(LogOffset reached, LogOffset limit) {
-  if (note_sightings()) stamp_.clear();
+  if (note_sightings()) probe_.assume_change();
   if (!refresh() && !unjudged_) return std::nullopt;
 
   std::optional<LogOffset> read_on;
@@ -127,7 +117,7 @@ std::optional<LogOffset> SchemaWatch::check(LogOffset reached, LogOffset limit) 
       return changed_outside_log(watched.staged.name, std::move(cause));
     }
     if (!truncation_explains(*current->table, current->difference.refiled_partitions, watched.seen)) {
-      if (!catalog_offset_) catalog_offset_ = flush_log(connection_);
+      if (!catalog_offset_) catalog_offset_ = flush_log(*server_.lease());
       const LogOffset needed = std::min(*catalog_offset_, limit);
       if (reached >= needed)
         return changed_outside_log(watched.staged.name, "a partition was truncated or rewritten");
@@ -177,14 +167,14 @@ std::string SchemaWatch::contradiction(const Watched& watched, const Current& cu
 bool SchemaWatch::joined_empty(const std::set<Oid>& partitions, bool has_key) {
   if (partitions.empty()) return true;
   try {
-    return connection_
-        .query(std::format(R"(SELECT bool_and(relfilenode IN (c.oid, 0) AND CASE
+    return server_.lease()
+        ->query(std::format(R"(SELECT bool_and(relfilenode IN (c.oid, 0) AND CASE
           WHEN EXISTS (SELECT FROM pg_attribute own JOIN pg_attribute system USING (attrelid)
             WHERE attrelid = c.oid AND own.attnum > 0 AND own.attinhcount > 0 AND system.attnum = -1
               AND own.xmin = system.xmin AND own.cmin = system.cmin) THEN true
           WHEN relkind = 'r' AND {} THEN pg_relation_size(c.oid) = 0 ELSE false END)
         FROM pg_class c WHERE oid = ANY ({}))",
-                           has_key, oid_array(partitions)))
+                            has_key, oid_array(partitions)))
         .at(0)
         .flag(0);
   } catch (const ServerError& error) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "capture/postgres/catalog.h"
+#include "capture/postgres/catalog_probe.h"
 #include "capture/postgres/event_writer.h"
 #include "capture/postgres/selection.h"
 #include "capture/postgres/server.h"
@@ -24,18 +25,17 @@ namespace headrace::postgres {
 class SchemaWatch {
  public:
   // Also makes the writer follow the tables that still are what they were.
-  SchemaWatch(const Server& server, Connection& connection, EventWriter& writer,
-              std::vector<FollowedTable> tables);
+  SchemaWatch(Server& server, CatalogProbe& probe, EventWriter& writer, std::vector<FollowedTable> tables);
 
   // Requires: the writer is flushed. If the verdict depends on the log up to an offset beyond `reached`,
   // returns that; read on to there and call again. It is never beyond `limit`: doubt that the log before
   // it does not clear is a fault.
   [[nodiscard]] std::optional<LogOffset> check(LogOffset reached, LogOffset limit);
 
+  void forget(std::size_t table) { watched_.erase(table); }
+
   // The fingerprints that have changed harmlessly since the last call.
   [[nodiscard]] std::map<std::size_t, std::string> take_fingerprints();
-  // The end of the server's log at the last check.
-  [[nodiscard]] LogOffset head() const { return head_; }
 
  private:
   struct Watched {
@@ -49,21 +49,18 @@ class SchemaWatch {
     Difference difference;
   };
 
-  void prepare_probe();
   bool refresh();
+  void read_catalog_again();
+  bool probe_what_was_read();
   bool note_sightings();
   [[nodiscard]] std::expected<Current, TableFault> look_up(const Watched& watched) const;
   [[nodiscard]] std::string contradiction(const Watched& watched, const Current& current);
   [[nodiscard]] bool joined_empty(const std::set<Oid>& partitions, bool has_key);
 
-  const Server& server_;
-  Connection& connection_;
+  Server& server_;
+  CatalogProbe& probe_;
   EventWriter& writer_;
   std::map<std::size_t, Watched> watched_;
-  std::set<Oid> probed_relations_;
-  std::set<Oid> probed_labels_;
-  std::string stamp_;  // The probe's answer before the catalog was read.
-  LogOffset head_ = 0;
   NameIndex names_;
   Catalog catalog_;
   std::optional<LogOffset> catalog_offset_;  // The log before this holds all that the catalog shows.

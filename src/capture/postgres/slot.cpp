@@ -163,9 +163,7 @@ LogOffset flush_log(Connection& connection) {
   // The unflushed part may hold asynchronous commits, and nothing else need flush it soon. A commit of
   // ours does, unless somebody else's has by now.
   if (row.lsn(1) < end) {
-    connection.query(std::format(
-        "SELECT pg_logical_emit_message(true, 'headrace', '') WHERE pg_current_wal_flush_lsn() < '{}'",
-        lsn_text(end)));
+    connection.query(std::format("{} WHERE pg_current_wal_flush_lsn() < '{}'", kMarkerSql, lsn_text(end)));
   }
   return end;
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <string_view>
 
 #include "capture/postgres/connection.h"
 #include "capture/postgres/server.h"
@@ -50,6 +51,9 @@ bool drop_slot(Connection& connection, const std::string& slot, const std::stop_
 // Repeats the action for some seconds while another process holds the slot, as the server process of a
 // killed run does until it notices.
 void when_slot_is_free(const std::function<void()>& action, const std::stop_token& stop);
+
+// Commits a message that nobody reads.
+inline constexpr std::string_view kMarkerSql = "SELECT pg_logical_emit_message(true, 'headrace', '')";
 
 // The end of a durable record that follows every commit so far.
 [[nodiscard]] LogOffset flush_log(Connection& connection);

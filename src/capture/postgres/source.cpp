@@ -1,5 +1,6 @@
 #include "capture/source.h"
 
+#include <atomic>
 #include <format>
 #include <mutex>
 #include <utility>
@@ -40,10 +41,15 @@ class PostgresSource final : public Source {
   }
 
   std::unique_ptr<Log> follow(std::vector<FollowedTable> tables, const Position& from) override {
-    return open_log(server_, std::move(tables), from);
+    auto probe = std::make_shared<CatalogProbe>(*server_);
+    probe_ = probe;
+    return open_log(server_, std::move(probe), std::move(tables), from);
   }
 
-  LogOffset barrier() override { return flush_log(*server_->lease()); }
+  LogOffset barrier() override {
+    if (const auto probe = probe_.load().lock()) probe->provoke_check();
+    return flush_log(*server_->lease());
+  }
 
   LogState log_state() override {
     constexpr std::uint64_t kWorrying = std::uint64_t{4} << 30U;
@@ -90,6 +96,7 @@ class PostgresSource final : public Source {
   std::shared_ptr<Server> server_;
   std::size_t copy_workers_;
   std::mutex publishing_;
+  std::atomic<std::weak_ptr<CatalogProbe>> probe_;  // The open log's.
 };
 
 }  // namespace
