@@ -164,4 +164,11 @@ Exprs substitute(const Exprs& values, const Substitution& replacements) {
 
 Expr exactly(const Expr& value) { return value.type().has_lookalikes() ? cast(value, Type::text()) : value; }
 
+Exprs sortable(Exprs values) {
+  for (Expr& value : values) {
+    if (value.type().is_float()) value = value + literal("0", value.type());
+  }
+  return values;
+}
+
 }  // namespace headrace::plan

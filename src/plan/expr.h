@@ -120,4 +120,7 @@ using Substitution = std::map<FieldId, Expr>;
 // A value that differs wherever `value` reads differently, even among values that compare equal.
 [[nodiscard]] Expr exactly(const Expr& value);
 
+// Values that sort as these do. Sorting by a float itself can turn its -0.0 into 0.0.
+[[nodiscard]] Exprs sortable(Exprs values);
+
 }  // namespace headrace::plan

@@ -42,7 +42,7 @@ class Stager {
   // Every put starts a version of its key's row, which lasts until the key's next event.
   Update keyed(const Fields& key, bool omits_values) {
     const Expr& until = Layout::until();
-    Plan ordered = window(events_, key,
+    Plan ordered = window(events_, sortable(key),
                           {neighbour("lead", until, time_field(), {sequence_}),
                            neighbour("lag", previous_, sequence_, {sequence_})});
     if (ordered && !truncations_.empty()) {

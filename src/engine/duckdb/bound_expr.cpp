@@ -198,7 +198,7 @@ plan::Call read_call(const Json& call, const Exprs& columns) {
                     .args = read_exprs(member(call, "children"), columns)};
   restore_constants(call, result.args);
   require_all_arguments(call, result.args);
-  for (const char* filter : {"filter", "filter_expr"}) {
+  for (const char* filter : {"filter", "filters"}) {
     if (!member(call, filter).is_null()) result.filter = read_expr(call.at(filter), columns);
   }
   if (form == "BOUND_AGGREGATE") {

@@ -27,6 +27,13 @@ std::string integer_text(const Json& value) {
       absl::MakeInt128(value.at("upper").get<std::int64_t>(), value.at("lower").get<std::uint64_t>()));
 }
 
+std::string with_point(std::string digits, int scale) {
+  const std::size_t sign = digits.starts_with('-') ? 1 : 0;
+  const auto fraction = static_cast<std::size_t>(scale);
+  if (digits.size() - sign <= fraction) digits.insert(sign, fraction + 1 + sign - digits.size(), '0');
+  return scale == 0 ? digits : digits.insert(digits.size() - fraction, ".");
+}
+
 }  // namespace
 
 const Json& member(const Json& object, const char* name) {
@@ -62,8 +69,7 @@ plan::Expr read_value(const Json& value) {
   const Type type = read_type(value.at("type"));
   if (value.at("is_null")) return plan::null(type);
   const Json& content = value.at("value");
-  if (type.is_decimal())
-    return plan::literal(std::format("{}e-{}", integer_text(content), type.scale()), type);
+  if (type.is_decimal()) return plan::literal(with_point(integer_text(content), type.scale()), type);
   if (type.is_integer()) return plan::literal(integer_text(content), type);
   if (type.is_float() || type == Type::boolean()) return plan::literal(content.dump(), type);
   if (type == Type::text() || type.name == "JSON") return plan::literal(content, type);

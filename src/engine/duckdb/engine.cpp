@@ -35,6 +35,8 @@ class DuckEngine final : public Engine {
     set("temp_directory", options.spill_folder.string());
     set("arrow_lossless_conversion", "true");
     set("preserve_insertion_order", "false");
+    // These rewrites are new in DuckDB 1.5, and no statement of ours gains from them.
+    set("disabled_optimizers", "common_subplan,window_self_join,join_elimination");
     set("checkpoint_threshold", "256MB");
     attach(setup, options);
     setup.execute(kQuotientMacro);

@@ -20,10 +20,16 @@ using plan::Plan;
 using Lease = ScratchNames::Lease;
 using Place = plan::TableName::Place;
 
+constexpr const char* kPrivateCatalog = "temp";
 constexpr std::int64_t kLargeScratchRows = 2048;
 
 std::string internal(const std::string& table) { return print_table({Place::kInternal, {.name = table}}); }
 std::string scratch(const RelationName& table) { return print_table({Place::kScratch, table}); }
+
+std::string create_scratch(const RelationName& table) {
+  return std::format("CREATE OR REPLACE {}TABLE {}", table.schema == kPrivateCatalog ? "TEMPORARY " : "",
+                     scratch(table));
+}
 
 std::string column_list(const std::vector<Column>& columns) {
   return joined(columns, ", ",
@@ -57,8 +63,8 @@ class DuckSession final : public Session {
     const auto lease =
         to.plan ? std::static_pointer_cast<Lease>(to.plan->as<plan::TableScan>()->owner) : names().lease();
     if (!to.plan) {
-      connection_.execute(std::format("CREATE OR REPLACE TABLE {} ({})", scratch(lease->name),
-                                      column_list(numbered_columns(fields))));
+      connection_.execute(
+          std::format("{} ({})", create_scratch(lease->name), column_list(numbered_columns(fields))));
     }
     connection_.append({lease->name.schema, "main", lease->name.name}, batches);
     // The driver does not report a failure of its last flush, such as running out of memory.
@@ -195,8 +201,7 @@ class DuckSession final : public Session {
 
   Held hold_query(const std::string& select, const plan::Fields& fields) {
     const auto lease = names().lease();
-    const std::int64_t rows =
-        count(std::format("CREATE OR REPLACE TABLE {} AS {}", scratch(lease->name), select));
+    const std::int64_t rows = count(std::format("{} AS {}", create_scratch(lease->name), select));
     return held(lease, fields, rows);
   }
 
@@ -211,7 +216,7 @@ class DuckSession final : public Session {
 
   Connection connection_;
   ScratchNames* shared_;
-  ScratchNames own_{"temp"};
+  ScratchNames own_{kPrivateCatalog};
   bool in_transaction_ = false;
   bool appended_ = false;
 };

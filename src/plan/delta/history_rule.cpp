@@ -95,9 +95,9 @@ class History::Update {
     const Plan all =
         union_all(change_fields(h_.row_, Timing::kTimed),
                   {weighted(open_, 1, before_all()), weighted(clashed_, 1, before_all()), changes_});
-    const Plan tagged = window(all, h_.key_, {numbering(tag_, merged(tracked, h_.overwrite_))});
+    const Plan tagged = window(all, sortable(h_.key_), {numbering(tag_, merged(tracked, h_.overwrite_))});
     tagged_ = hold(h_.overwrite_.empty() ? extend(tagged, {{shape_, tag_}})
-                                         : window(tagged, h_.key_, {numbering(shape_, tracked)}));
+                                         : window(tagged, sortable(h_.key_), {numbering(shape_, tracked)}));
     const Plan steps = aggregate(tagged_, merged(h_.key_, {time_field()}),
                                  {sum_of(rows_, weight_field()), sum_of(tag_, tag_ * weight_field()),
                                   sum_of(shape_, shape_ * weight_field())});
@@ -147,7 +147,7 @@ class History::Update {
     if (!h_.versions_->before()) return nullptr;
     const Plan closed_keys = hold(select(restrict(JoinKind::kAnti, changes_, open_, by_key), h_.key_));
     const Expr last = bigint("last");
-    const Plan closed = window(h_.versions_->matching(workspace_, closed_keys, by_key), h_.key_,
+    const Plan closed = window(h_.versions_->matching(workspace_, closed_keys, by_key), sortable(h_.key_),
                                {{.result = last, .function = "max", .args = {h_.version_}}});
     return union_all(fields(), {open_, hold(select(filter(closed, {equal(h_.version_, last)}), fields()))});
   }
@@ -157,9 +157,10 @@ class History::Update {
     const Expr rank = bigint("rank");
     const Plan continued = left_join(born, project(latest_, assign(known, merged(h_.key_, {h_.version_}))),
                                      known, conditions_of(equal_keys(h_.key_, known)));
-    const Plan ranked = window(
-        continued, {},
-        {{.result = rank, .function = "row_number", .order = ascending(merged({time_field()}, h_.key_))}});
+    const Plan ranked = window(continued, {},
+                               {{.result = rank,
+                                 .function = "row_number",
+                                 .order = ascending(merged({time_field()}, sortable(h_.key_)))}});
     return select(extend(ranked, {{h_.id_, rank + number(last_id)},
                                   {h_.version_, coalesce(known.back(), number(0)) + place_},
                                   {h_.valid_from_, instant(time_field())},

@@ -48,7 +48,7 @@ Plan totals_changes(Follower& follower, const Plan& plan, const Input& stored) {
   sums.push_back(neighbour("lead", until, time_field(), {time_field()}));
   const Plan all =
       union_all(merged(plan->fields, {time_field()}), {weighted(before, 1, before_all()), steps});
-  const Plan states = workspace.hold(filter(extend(window(all, keys, sums), totals), exists)).plan;
+  const Plan states = workspace.hold(filter(extend(window(all, sortable(keys), sums), totals), exists)).plan;
   return union_all(fields, lifetimes(states, until));
 }
 

@@ -28,7 +28,7 @@ bool break_ties(Order& order, const Exprs& values) {
   const std::size_t before = order.size();
   for (const Expr& value : values) {
     if (fields_in({value}).empty()) continue;
-    for (const Expr& tie : merged({value}, {exactly(value)})) {
+    for (const Expr& tie : merged(sortable({value}), {exactly(value)})) {
       if (!std::ranges::contains(order, tie, &Ordering::value)) order.push_back({.value = tie});
     }
   }
