@@ -11,7 +11,6 @@ dependencies:
   - ninja=1.13.2
   # Libraries
   - cli11=2.7.2
-  - indicators=2.3
   - libabseil=20260526.0
   - libadbc-driver-manager=1.10.0
   - libarrow=25.0.0

@@ -196,6 +196,8 @@ plan::Call read_call(const Json& call, const Exprs& columns) {
   plan::Call result{.result = plan::field(name, read_type(call.at("return_type"))),
                     .function = name,
                     .args = read_exprs(member(call, "children"), columns)};
+  // The outer row's number may have been replaced by a value of another type.
+  if (name == "first") result.result = plan::field(name, result.args.at(0).type());
   restore_constants(call, result.args);
   require_all_arguments(call, result.args);
   for (const char* filter : {"filter", "filters"}) {

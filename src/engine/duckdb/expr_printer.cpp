@@ -38,7 +38,17 @@ std::string print_average(const Exprs& args, const Scope& scope) {
                      divisor, std::string(averaged.scale(), '0'), plain);
 }
 
+// A bound that was left out arrives as an empty list, which only the bracket form can say again.
+std::string print_slice(const Exprs& args, const Scope& scope) {
+  const auto bound = [&](std::size_t place, const char* omitted) {
+    return args[place].type().is_list() ? omitted : print_expr(args[place], scope);
+  };
+  return std::format("({})[{}:{}]", print_expr(args[0], scope), bound(1, ""),
+                     args.size() > 3 ? bound(2, "-") + ":" + bound(3, "") : bound(2, ""));
+}
+
 std::string print_call(const Expr& value, const Scope& scope) {
+  if (value.text() == "array_slice") return print_slice(value.args(), scope);
   if (value.text() == "exact_average") return print_average(value.args(), scope);
   const std::string text = std::format("{}({})", quote_name(value.text()), print_exprs(value.args(), scope));
   // Binding again over arguments that are already cast can widen a decimal result.
