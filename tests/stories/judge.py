@@ -14,6 +14,9 @@ type Reader = Callable[[str], list[Record]]
 # The optimiser of DuckDB 1.5.1 fails on, or changes the result of, a few deeply nested queries.
 PLAIN_EVALUATION = "PRAGMA disable_optimizer; SET threads = 1"
 
+# Python reads a month as 30 days, and JSON has no bytes.
+COMPARED_AS_TEXT = ("INTERVAL", "BLOB")
+
 
 class WrongRelationsError(AssertionError):
     def __init__(self, when: str, faults: dict[str, str]) -> None:
@@ -37,7 +40,7 @@ class Judge:
 
     def faults(self, read: Reader) -> dict[str, str]:
         relations = [f'src."{table}"' for table in self.reference.tables] + list(self.models)
-        return {name: fault for name in relations if (fault := self._fault(name, read(f"FROM {name}")))}
+        return {name: fault for name in relations if (fault := self._fault(name, read))}
 
     def _replace_with_history(self, name: str, time: datetime) -> None:
         duckdb = self.reference.duckdb
@@ -57,13 +60,21 @@ class Judge:
             [json.dumps(cells)],
         )
 
-    def _fault(self, name: str, actual: list[Record]) -> str:
-        columns = self.reference.duckdb.sql(f"FROM {name}").columns
+    def _fault(self, name: str, read: Reader) -> str:
+        relation = self.reference.duckdb.sql(f"FROM {name}")
+        columns = relation.columns
+        as_text = [
+            f'"{column}"::VARCHAR AS "{column}"'
+            for column, kind in zip(columns, relation.types, strict=True)
+            if str(kind) in COMPARED_AS_TEXT
+        ]
+        select = f"SELECT * REPLACE ({', '.join(as_text)}) FROM {name}" if as_text else f"FROM {name}"
+        actual = read(select)
         if actual and list(actual[0]) != columns:
             return f"has columns {list(actual[0])}, expected {columns}"
         if name in self.histories and len({record["version_id"] for record in actual} - {None}) < len(actual):
             return "a version_id repeats or is NULL"
-        expected = duckdb_records(self.reference.duckdb, f"FROM {name}")
+        expected = duckdb_records(self.reference.duckdb, select)
         return difference(map(self._comparable, actual), map(self._comparable, expected))
 
     def _comparable(self, record: Record) -> Row:
