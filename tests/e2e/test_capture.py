@@ -1,12 +1,15 @@
 """Following PostgreSQL: changes that its log does not show, gaps, and doing it no harm."""
 
 import re
+import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
 
 from testbed import Database, Project, Server, assert_same_rows, wait_until
+from testbed.paths import ROOT
 
 ITEM = """
     CREATE TYPE size AS ENUM ('s', 'm');
@@ -261,6 +264,59 @@ def test_a_backlog_is_read_in_batches_if_a_slot_is_spare(project: Project, spare
         totals = "SELECT count(*) AS rows, sum(n) AS total FROM "
         assert project.rows(totals + "src.item") == source.rows(totals + "item")
         assert source.execute(f"SELECT confirmed_flush_lsn >= '{end}' {SLOT}") == "t"
+
+
+@pytest.mark.parametrize("temp_file_limit", ["-1", "0"], ids=["room", "no room"])
+def test_a_run_that_falls_far_behind_catches_up_and_streams_again(
+    source: Database, project: Project, temp_file_limit: str
+) -> None:
+    # The notes take little log, but more than the server keeps in memory for a batch.
+    source.execute(f"""CREATE TABLE item (id int PRIMARY KEY, n int, note text);
+        CREATE TABLE noise (note text); ALTER TABLE noise ALTER note SET STORAGE EXTERNAL;
+        ALTER DATABASE {source.name} SET temp_file_limit = {temp_file_limit}""")
+    project.configure(source, ["item"])
+    project.environment["HEADRACE_LOG"] = "debug"
+    project.start()
+    project.catch_up()
+    source.execute("INSERT INTO item VALUES (0, 0, '')")
+    project.catch_up()
+    assert project.process
+    project.process.send_signal(signal.SIGSTOP)
+    source.execute("""DO $$ BEGIN FOR id IN 1..200 LOOP
+        INSERT INTO item VALUES (id, id, repeat('x', 1000000)); COMMIT; END LOOP; END $$;
+        INSERT INTO noise SELECT repeat('x', 1000000) FROM generate_series(1, 60)""")
+    project.process.send_signal(signal.SIGCONT)
+    project.catch_up()
+    source.execute("DELETE FROM item WHERE id = 1")
+    project.catch_up()
+    assert re.findall(r"reading (batches|the stream) from", project.log) == [
+        "the stream",
+        "batches",
+        "the stream",
+    ]
+    assert ("which is slower" in project.log) == (temp_file_limit == "0")
+    totals = "SELECT sum(n) AS n, sum(length(note)) AS size FROM "
+    assert project.rows(totals + "src.item") == source.rows(totals + "item")
+
+
+def test_tls_and_scram(own_server: Server, project: Project) -> None:
+    key, certificate = own_server.data / "server.key", own_server.data / "server.crt"
+    request = ["req", "-x509", "-noenc", "-subj", "/CN=127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run([ROOT / "build/env/bin/openssl", *request], check=True, capture_output=True)
+    source = own_server.create_database()
+    source.execute(
+        f"{ITEM} ALTER TABLE item ADD body text; CREATE ROLE secure LOGIN SUPERUSER PASSWORD 'p@ss'"
+    )
+    rules = "hostssl all secure 127.0.0.1/32 scram-sha-256\nhost all postgres 127.0.0.1/32 trust\n"
+    (own_server.data / "pg_hba.conf").write_text(rules)
+    own_server.settings["ssl"] = "on"
+    own_server.restart()
+    url = source.url.replace("postgres@", "secure:p%40ss@")
+    project.configure(f"{url}?sslmode=verify-full&sslrootcert={certificate}&channel_binding=require")
+    project.start()
+    for size in (8_000, 16_300, 16_400, 1_000_000):
+        source.execute(f"UPDATE item SET body = repeat('x', {size})")
+        assert_mirrored(source, project)
 
 
 def test_a_large_table_is_copied_in_ranges_and_the_copy_gives_way(source: Database, project: Project) -> None:

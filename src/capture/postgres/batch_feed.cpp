@@ -15,6 +15,10 @@ using namespace std::chrono_literals;
 // Bytes of log per batch. The server keeps a batch's messages in a temporary file until it has them all.
 constexpr LogOffset kLeastSpan = LogOffset{48} << 20U;
 constexpr LogOffset kMostSpan = LogOffset{1} << 30U;
+// An empty batch may lie inside a huge transaction, which the server gathers anew for each batch. The
+// next one reaches this much further, but ends early once it has as many messages as a full one.
+constexpr LogOffset kLeap = 32;
+constexpr LogOffset kLeastBytesPerMessage = 64;
 // Advancing the real slot reads the log once more, so it is not done often.
 constexpr auto kAdvanceInterval = 10s;
 
@@ -55,12 +59,13 @@ class BatchFeed final : public Feed {
 
   // A batch is at least as long as what the server rereads before it, which bounds that waste by half.
   void request(const SlotState& slot, LogOffset start) {
+    const LogOffset span = std::clamp(start - slot.restart, kLeastSpan, kMostSpan);
     const LogOffset end =
-        std::min(slot.head, start + std::clamp(start - slot.restart, kLeastSpan, kMostSpan));
+        std::min(slot.head, start + (std::exchange(was_empty_, true) ? kLeap * span : span));
     connection_->send(std::format(
-        R"(COPY (SELECT data FROM pg_logical_slot_get_binary_changes('{}', '{}', NULL, 'proto_version', '1',
+        R"(COPY (SELECT data FROM pg_logical_slot_get_binary_changes('{}', '{}', {}, 'proto_version', '1',
           'publication_names', '{}', 'binary', 'true')) TO STDOUT (FORMAT binary); {})",
-        copy_, lsn_text(end), server_.object_name(), slot_state_sql(copy_)));
+        copy_, lsn_text(end), span / kLeastBytesPerMessage, server_.object_name(), slot_state_sql(copy_)));
     parser_ = CopyParser(1);
     state_ = State::kRequested;
   }
@@ -80,6 +85,7 @@ class BatchFeed final : public Feed {
       if (state == Connection::Copy::kData) {
         state_ = State::kFlowing;
         if (const Tuple* row = parser_.parse(message)) {
+          was_empty_ = false;
           return {.kind = Delivery::Kind::kMessage, .message = row->front().bytes};
         }
         // Once a batch flows, the rest of it is as good as at hand.
@@ -118,6 +124,7 @@ class BatchFeed final : public Feed {
   std::string copy_;
   CopyParser parser_{1};
   State state_ = State::kDone;
+  bool was_empty_ = false;
   std::jthread advancer_;
 };
 
