@@ -2,6 +2,7 @@
 
 import re
 import signal
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -397,3 +398,44 @@ def test_a_restored_source_on_a_new_timeline_is_a_gap(own_server: Server, projec
         project.configure(twin)
         assert "timeline 2" in project.attempt("run", "--once").stderr
         assert_mirrored(twin, project)
+
+
+def test_a_promoted_standby_goes_on_from_its_failover_slot(own_server: Server, project: Project) -> None:
+    source = own_server.create_database()
+    if version(source) < 17:
+        pytest.skip("failover slots came with PostgreSQL 17")
+    source.execute(f"{ITEM} SELECT pg_create_physical_replication_slot('standby')")
+    own_server.stop()
+    (own_server.data / "standby.signal").touch()
+    upstream = {"primary_conninfo": source.url, "primary_slot_name": "standby", "hot_standby_feedback": "on"}
+    with Server(copy_of=own_server.data, port=None, fsync="off", **upstream) as standby:
+        (own_server.data / "standby.signal").unlink()
+        own_server.start()
+        twin = replace(source, port=standby.port)
+
+        def replay() -> None:
+            replayed = f"SELECT pg_last_wal_replay_lsn() >= '{source.execute('SELECT pg_current_wal_lsn()')}'"
+            wait_until(lambda: twin.execute(replayed) == "t", "the standby")
+
+        project.configure(
+            f"postgresql://postgres@127.0.0.1:{source.port},127.0.0.1:{twin.port}/{source.name}"
+        )
+        project.catch_up()
+        replay()
+        twin.execute("SELECT pg_sync_replication_slots()")
+        source.execute("DELETE FROM item WHERE id = 1")
+        replay()
+        own_server.crash()
+        twin.execute("SELECT pg_promote(); UPDATE item SET code = 3")
+        assert "copied again" not in project.attempt("run", "--once").stderr
+        assert_mirrored(twin, project)
+
+
+def test_a_host_that_does_not_answer_is_passed_over(source: Database, project: Project) -> None:
+    source.execute(ITEM)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        host = f"127.0.0.1:{silent.getsockname()[1]}"
+        project.configure(f"postgresql://postgres@{host}/{source.name}?connect_timeout=1")
+        assert "no answer in time" in project.attempt("check").stderr
+        project.configure(source.url.replace("@", f"@{host},") + "?connect_timeout=1")
+        project.call("check")

@@ -115,7 +115,7 @@ class Inspector {
     }
   }
 
-  std::set<Oid> choose(std::vector<Listed> listed) {
+  std::set<Oid> choose(const std::vector<Listed>& listed) {
     std::set<Oid> chosen;
     for (const Listed& relation : listed) {
       if (!source_.tables && relation.is_table) chosen.insert(relation.oid);

@@ -99,6 +99,7 @@ void Scanners::run(const TablePlan& plan, std::size_t workers, const Work& work,
     }
   };
   std::vector<std::future<void>> running;
+  running.reserve(workers);
   const absl::Cleanup stop_workers = [&] { abort.request_stop(); };
   for (std::size_t worker = 0; worker < workers; ++worker) {
     running.push_back(std::async(std::launch::async, run_worker, worker));

@@ -32,7 +32,7 @@ class Reader {
     if (count > rest_.size()) [[unlikely]] {
       throw_malformed("it ends early");
     }
-    const std::string_view taken(rest_.data(), count);
+    const std::string_view taken = rest_.substr(0, count);
     rest_.remove_prefix(count);
     return taken;
   }
@@ -40,7 +40,8 @@ class Reader {
   template <std::integral T>
   T read() {
     T value;
-    std::memcpy(&value, bytes(sizeof(T)).data(), sizeof(T));
+    const std::string_view taken = bytes(sizeof(T));
+    std::memcpy(&value, taken.data(), taken.size());
     return std::endian::native == std::endian::little ? std::byteswap(value) : value;
   }
 
