@@ -1,0 +1,1 @@
+"""What users run today. Each is installed under build/peers on first use."""

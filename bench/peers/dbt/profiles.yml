@@ -1,0 +1,6 @@
+shop:
+  target: bench
+  outputs:
+    bench:
+      type: duckdb
+      path: shop.duckdb
