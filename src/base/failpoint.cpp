@@ -7,6 +7,16 @@
 
 namespace headrace {
 
+Path forced_path() {
+  static const Path path = [] {
+    const char* const set = std::getenv("HEADRACE_PATH");
+    const std::string_view name = set != nullptr ? set : "";
+    if (name == "indexed") return Path::kIndexed;
+    return name == "bulk" ? Path::kBulk : Path::kBySize;
+  }();
+  return path;
+}
+
 void failpoint(std::string_view step) {
   static const char* const setting =
       std::getenv("HEADRACE_KILL_AT");  // NOLINT(concurrency-mt-unsafe): never set.

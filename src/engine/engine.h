@@ -51,6 +51,9 @@ class Session : public plan::Workspace {
   virtual void drop_table(const std::string& table) = 0;
   // These return the number of rows.
   virtual std::int64_t insert(const std::string& table, const plan::Plan& rows) = 0;
+  // The same, and gives `number`, a field that `rows` has as NULL, the values from 0 in any order.
+  virtual std::int64_t insert_numbered(const std::string& table, const plan::Plan& rows,
+                                       const plan::Expr& number) = 0;
   // Removes the rows of `scan`, a scan of one internal table, that meet `conditions` with some row of
   // `probe`.
   virtual std::int64_t remove(const plan::Plan& scan, const plan::Plan& probe,

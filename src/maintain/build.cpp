@@ -120,9 +120,9 @@ class Builder {
 
   void fill(const Layout& layout, const Plan& rows) {
     if (!rows) return;
-    const Plan numbered = plan::window(plan::project(rows, plan::assign(layout.fields(), rows->fields)), {},
-                                       {{.result = Layout::id(), .function = "row_number"}});
-    session_->insert(layout.rows_table(), plan::union_all(layout.row_fields(), {numbered}));
+    const Plan named = plan::project(rows, plan::assign(layout.fields(), rows->fields));
+    session_->insert_numbered(layout.rows_table(), plan::union_all(layout.row_fields(), {named}),
+                              Layout::id());
   }
 
   Session* session_;

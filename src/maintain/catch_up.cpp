@@ -19,6 +19,7 @@ class PastInput final : public plan::Input {
   [[nodiscard]] const plan::Fields& fields() const override { return now_->fields(); }
   [[nodiscard]] Plan before() const override { return undo(now_->before(), later_); }
 
+  [[nodiscard]] std::int64_t rows() const override { return now_->rows(); }
   [[nodiscard]] Plan matching(plan::Workspace& workspace, const Plan& probe,
                               const plan::Keys& keys) const override {
     return undo(now_->matching(workspace, probe, keys),

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <limits>
 #include <utility>
 
 namespace headrace {
@@ -16,6 +17,8 @@ using namespace std::chrono_literals;
 constexpr auto kIdleWait = 250ms;
 // Reading more often than this costs the source a catalog check each time, and gains no epoch anything.
 constexpr auto kReadInterval = 10ms;
+// Every epoch of a backlog reads the same tables and rewrites many of the same rows, so few are best.
+constexpr auto kGatherBacklogFor = 5s;
 constexpr std::size_t kMostUnheldBytes = std::size_t{4} << 20U;
 
 template <class T>
@@ -84,14 +87,12 @@ void merge(Intake& later, Intake& into) {
 
 }  // namespace
 
-Feed::Feed(Source& source, Engine& engine, Gate& gate, Bell& bell, std::vector<TableCopy> tables,
-           Position from, std::size_t most_bytes)
+Feed::Feed(Source& source, Engine& engine, Gate& gate, Bell& bell, FeedOrder order)
     : bell_(&bell),
-      tables_(std::move(tables)),
-      most_bytes_(most_bytes),
-      reader_([this, &source, &engine, &gate, from = std::move(from)](const std::stop_token& stop) {
+      order_(std::move(order)),
+      reader_([this, &source, &engine, &gate](const std::stop_token& stop) {
         try {
-          read(source, engine, gate, from, stop);
+          read(source, engine, gate, stop);
         } catch (...) {
           const std::scoped_lock lock(mutex_);
           failure_ = std::current_exception();
@@ -99,10 +100,14 @@ Feed::Feed(Source& source, Engine& engine, Gate& gate, Bell& bell, std::vector<T
         }
       }) {}
 
-void Feed::read(Source& source, Engine& engine, Gate& gate, Position position, const std::stop_token& stop) {
+void Feed::read(Source& source, Engine& engine, Gate& gate, const std::stop_token& stop) {
+  Position position = order_.from;
+  LogOffset goal = order_.goal.value_or(std::numeric_limits<LogOffset>::max());
   std::vector<FollowedTable> followed;
-  for (const TableCopy& copy : tables_)
+  for (const TableCopy& copy : order_.tables) {
     followed.push_back({copy.table, copy.joins_at.value_or(position.offset)});
+    goal = std::max(goal, followed.back().after);
+  }
   std::unique_ptr<Log> opened = source.follow(std::move(followed), position);
   Log& log = *opened;
   {
@@ -113,38 +118,50 @@ void Feed::read(Source& source, Engine& engine, Gate& gate, Position position, c
   while (!stop.stop_requested()) {
     const auto started = std::chrono::steady_clock::now();
     std::optional<Intake> intake;
+    bool halts = false;
     gate.pass(position.offset, stop, [&](std::optional<LogOffset> limit) {
-      Collector collector(*session, tables_);
+      Collector collector(*session, order_.tables);
       const Progress progress = log.read(collector, kIdleWait, limit, stop);
       intake = std::move(collector).finish(progress);
+      halts = progress.position.offset == limit;
     });
     if (!intake) return;
     position = intake->position;
     const bool behind = intake->behind;
-    deliver(std::move(*intake), stop);
+    deliver(std::move(*intake), halts || position.offset >= goal, stop);
+    if (position.offset >= goal) return;
     if (!behind) std::this_thread::sleep_until(started + kReadInterval);
   }
 }
 
-void Feed::deliver(Intake intake, const std::stop_token& stop) {
+void Feed::deliver(Intake intake, bool halts, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
+  const auto wait_until_taken = [&] {
+    reader_waits_ = true;
+    bell_->ring();
+    const bool taken = taken_.wait(lock, stop, [&] { return !pending_; });
+    reader_waits_ = false;
+    return taken;
+  };
   // A faulty table's earlier events are good, and must be applied in an epoch before the one that stops it.
-  if (std::ranges::any_of(intake.tables, [](const auto& entry) { return entry.second.fault.has_value(); }) &&
-      !taken_.wait(lock, stop, [&] { return !pending_; })) {
-    return;
-  }
+  const bool faulty =
+      std::ranges::any_of(intake.tables, [](const auto& entry) { return entry.second.fault.has_value(); });
+  if (faulty && !wait_until_taken()) return;
   if (pending_) {
     merge(intake, *pending_);
   } else {
     pending_ = std::move(intake);
+    gathering_ = {};
   }
   bell_->ring();
-  taken_.wait(lock, stop, [&] { return !pending_ || pending_->bytes < most_bytes_; });
+  if (halts || pending_->bytes >= order_.most_bytes) wait_until_taken();
 }
 
 std::optional<Intake> Feed::take() {
   const std::scoped_lock lock(mutex_);
   if (!pending_ && failure_) std::rethrow_exception(failure_);
+  if (pending_ && pending_->behind && !reader_waits_ && !failure_ && gathering_.elapsed() < kGatherBacklogFor)
+    return std::nullopt;
   taken_.notify_one();
   return std::exchange(pending_, std::nullopt);
 }

@@ -35,30 +35,37 @@ struct Intake {
   std::map<std::int64_t, TableIntake> tables;  // By relation number.
 };
 
+struct FeedOrder {
+  std::vector<TableCopy> tables;
+  Position from;
+  std::optional<LogOffset> goal;  // Nothing later is wanted, unless a fresh copy needs it.
+  std::size_t most_bytes = 0;     // Of one epoch; past it the reader waits.
+};
+
 // Reads one source's log on a thread of its own, while earlier epochs are applied. What is not taken
-// accumulates, so epochs grow under load; past `most_bytes` the reader waits.
+// accumulates, so epochs grow under load.
 class Feed {
  public:
-  Feed(Source& source, Engine& engine, Gate& gate, Bell& bell, std::vector<TableCopy> tables, Position from,
-       std::size_t most_bytes);
+  Feed(Source& source, Engine& engine, Gate& gate, Bell& bell, FeedOrder order);
 
-  [[nodiscard]] const std::vector<TableCopy>& tables() const { return tables_; }
+  [[nodiscard]] const std::vector<TableCopy>& tables() const { return order_.tables; }
   // Throws the reader's failure, once all before it has been taken.
   [[nodiscard]] std::optional<Intake> take();
   void acknowledge(LogOffset offset);
 
  private:
-  void read(Source& source, Engine& engine, Gate& gate, Position position, const std::stop_token& stop);
-  void deliver(Intake intake, const std::stop_token& stop);
+  void read(Source& source, Engine& engine, Gate& gate, const std::stop_token& stop);
+  void deliver(Intake intake, bool halts, const std::stop_token& stop);
 
   Bell* bell_;
-  std::vector<TableCopy> tables_;
-  std::size_t most_bytes_;
+  FeedOrder order_;
 
   std::mutex mutex_;
   std::condition_variable_any taken_;
   std::unique_ptr<Log> log_;
   std::optional<Intake> pending_;
+  Stopwatch gathering_;
+  bool reader_waits_ = false;
   std::exception_ptr failure_;
   std::jthread reader_;
 };

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <list>
 
+#include "base/failpoint.h"
 #include "base/log.h"
 #include "pipeline/housekeeping.h"
 #include "pipeline/preflight.h"
@@ -39,11 +40,9 @@ class Pipeline {
     const Catalog& catalog = plant.store.catalog();
     const std::string home = plant.project.warehouse.file.string();
     std::map<std::string, Inspection> inspections = preflight(plant, options);
-    const char* const indexes = std::getenv("HEADRACE_INDEXES");  // NOLINT(concurrency-mt-unsafe): never set.
-    const std::string mode = indexes != nullptr ? indexes : "";
     // One pass over a backlog would end before an index had paid for itself.
-    if (mode == "always" || (mode != "never" && !once_))
-      plant.store.use_indexes(resources.index_bytes, mode == "always");
+    if (forced_path() == Path::kIndexed || (forced_path() == Path::kBySize && !once_))
+      plant.store.use_indexes(resources.index_bytes, forced_path() == Path::kIndexed);
 
     CatalogEdit edit;
     for (const SourceLink& link : plant.sources) {
@@ -75,6 +74,7 @@ class Pipeline {
     if (once_) {
       Request& own = open_.emplace_back();
       for (const SourceLink& link : plant_->sources) own.offsets[link.name] = link.source->barrier();
+      for (SourceRunner& source : sources_) source.end_at(own.offsets.at(source.name()));
       caught_up = own.done.get_future();
     }
     while (!stop.stop_requested()) {

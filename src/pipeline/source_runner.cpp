@@ -80,8 +80,9 @@ void SourceRunner::start_feed() {
     if (table.fresh) copies.push_back(*table.fresh);
     if (table.current && !table.stop) copies.push_back(*table.current);
   }
-  feed_ = std::make_unique<Feed>(*link_->source, context_.store->engine(), link_->gate, *context_.bell,
-                                 std::move(copies), *record().position, context_.epoch_bytes);
+  feed_ =
+      std::make_unique<Feed>(*link_->source, context_.store->engine(), link_->gate, *context_.bell,
+                             FeedOrder{std::move(copies), *record().position, goal_, context_.epoch_bytes});
 }
 
 bool SourceRunner::take_news() {

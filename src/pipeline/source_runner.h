@@ -64,6 +64,8 @@ class SourceRunner {
  public:
   SourceRunner(SourceLink& link, SourceContext context, std::optional<Inspection> inspection);
 
+  // Spares the source reading beyond `offset`. Call before the first step.
+  void end_at(LogOffset offset) { goal_ = offset; }
   // Does the next piece of work, and returns whether there was any.
   bool step();
   // Stores and acknowledges the position, and closes the connections.
@@ -106,6 +108,7 @@ class SourceRunner {
   SourceContext context_;
   std::optional<Inspection> inspection_;
 
+  std::optional<LogOffset> goal_;
   std::unique_ptr<Feed> feed_;
   std::unique_ptr<CopyJob> job_;
   bool job_wanted_ = true;

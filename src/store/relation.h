@@ -17,7 +17,7 @@ class Relation final : public plan::Input {
 
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] const plan::Fields& fields() const override { return layout_.fields(); }
-  [[nodiscard]] std::int64_t rows() const { return rows_; }
+  [[nodiscard]] std::int64_t rows() const override { return rows_; }
   [[nodiscard]] std::int64_t unfolded() const { return unfolded_; }
 
   // These also have the rows' `id` and `since`.

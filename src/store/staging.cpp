@@ -98,9 +98,9 @@ class Stager {
     for (Key& each : keys) each.nulls_match = false;
     const Fields fields = merged(relation_->layout().row_fields(), {Layout::until(), sequence_});
     if (truncations_.empty()) {
-      return select(
-          join(JoinKind::kInner, relation_->matching(*workspace_, ends, keys), ends, conditions_of(keys)),
-          fields);
+      const Plan rows = lookup_pays(relation_->rows(), ends) ? relation_->matching(*workspace_, ends, keys)
+                                                             : relation_->before();
+      return select(join(JoinKind::kInner, rows, ends, conditions_of(keys)), fields);
     }
     return select(extend(left_join(relation_->before(), ends, first, conditions_of(keys)),
                          {{Layout::until(), earlier(Layout::until(), number(truncations_.front().time))}}),

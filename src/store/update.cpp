@@ -25,31 +25,16 @@ Held ended_copies(Workspace& workspace, const Relation& relation, const Held& ch
                                {compare(copy, "<=", -weight_field())}));
 }
 
-Plan as_past(const Relation& relation, const Plan& changes, const Expr& time) {
-  return union_all(relation.layout().past_fields(), {extend(changes, {{Layout::since(), time}})});
-}
-
-}  // namespace
-
-Update net_update(Workspace& workspace, const Relation& relation, const Plan& changes, Micros clock) {
-  const Fields& row = relation.fields();
-  const std::optional<Fields> key = relation.layout().key();
-  // With a key, sound changes retract and insert each row at most once, and need no netting.
-  const Held held = workspace.hold(key ? select(changes, change_fields(row, Timing::kNet))
-                                       : net({changes}, row, Timing::kNet));
+Update by_row(Workspace& workspace, const Relation& relation, const Plan& changes) {
+  const Held held = workspace.hold(net({changes}, relation.fields(), Timing::kNet));
   if (!held.plan) return {};
   const std::vector<std::int64_t> weights = workspace.summary(
       held.plan, {sum_of(field("retracted", Type::bigint()),
                          call("greatest", Type::bigint(), {-weight_field(), number(0)})),
                   {.result = field("most", Type::bigint()), .function = "max", .args = {weight_field()}}});
-
-  Update update{
-      .net = held.plan, .past = as_past(relation, held.plan, number(clock)), .ended_rows = weights[0]};
+  Update update{.net = held.plan, .ended_rows = weights[0]};
   if (update.ended_rows > 0) {
-    const Held ended = key ? workspace.hold(select(
-                                 relation.matching(workspace, retractions(held.plan), same_keys(*key, *key)),
-                                 {Layout::id()}))
-                           : ended_copies(workspace, relation, held, update.ended_rows);
+    const Held ended = ended_copies(workspace, relation, held, update.ended_rows);
     if (ended.rows != update.ended_rows) throw Inconsistent();
     update.ended = select(ended.plan, {Layout::id()});
   }
@@ -58,6 +43,39 @@ Update net_update(Workspace& workspace, const Relation& relation, const Plan& ch
     update.added = relation.with_ids(insertions(rows.numbered(Layout::id())), null(Type::bigint()));
     update.ids_used = rows.rows;
   }
+  return update;
+}
+
+// Sound changes retract and insert each key at most once, so they need no netting. Of a retracted row only
+// the key is worked out; whoever wants the rest reads it from the relation.
+Update by_key(Workspace& workspace, const Relation& relation, Plan changes, const Fields& key) {
+  const Fields& row = relation.fields();
+  // Planning a statement twice costs a small change more than holding it.
+  if (!is_bulk(changes)) changes = workspace.hold(select(changes, change_fields(row, Timing::kNet))).plan;
+  const Held added = workspace.hold(select(insertions(changes), row));
+  const Held retracted =
+      workspace.hold(select(weighted(retractions(changes), -1), merged(key, {weight_field()})));
+  const Plan stored = relation.matching(workspace, retracted.plan, same_keys(key, key));
+  const Held ended = workspace.hold(select(stored, {Layout::id()}));
+  if (ended.rows != retracted.rows) throw Inconsistent();
+  return {.net = union_all(change_fields(row, Timing::kNet), {weighted(added.plan, 1), weighted(stored, -1)}),
+          .added = relation.with_ids(added.numbered(Layout::id()), null(Type::bigint())),
+          .ended = ended.plan,
+          .ended_rows = ended.rows,
+          .ids_used = added.rows};
+}
+
+Plan as_past(const Relation& relation, const Plan& changes, const Expr& time) {
+  return union_all(relation.layout().past_fields(), {extend(changes, {{Layout::since(), time}})});
+}
+
+}  // namespace
+
+Update net_update(Workspace& workspace, const Relation& relation, const Plan& changes, Micros clock) {
+  if (!changes) return {};
+  const std::optional<Fields> key = relation.layout().key();
+  Update update = key ? by_key(workspace, relation, changes, *key) : by_row(workspace, relation, changes);
+  update.past = as_past(relation, update.net, number(clock));
   return update;
 }
 

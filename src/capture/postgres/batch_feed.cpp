@@ -12,9 +12,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Bytes of log per batch. The server keeps a batch's messages in a temporary file until it has them all.
-constexpr LogOffset kLeastSpan = LogOffset{48} << 20U;
-constexpr LogOffset kMostSpan = LogOffset{1} << 30U;
+// A batch ends at so many bytes of log, or so many messages. The server keeps the messages in a temporary
+// file until it has them all, and it rereads some log before each batch, so small batches are slow.
+constexpr LogOffset kSpan = LogOffset{1} << 30U;
+constexpr LogOffset kMessages = 2'000'000;
 // An empty batch may lie inside a huge transaction, which the server gathers anew for each batch. The
 // next one reaches this much further, but ends early once it has as many messages as a full one.
 constexpr LogOffset kLeap = 32;
@@ -57,15 +58,18 @@ class BatchFeed final : public Feed {
  private:
   enum class State : std::uint8_t { kRequested, kDecoding, kFlowing, kDone, kRefused };
 
-  // A batch is at least as long as what the server rereads before it, which bounds that waste by half.
+  // A batch grows with what the server rereads before it, which bounds that waste.
   void request(const SlotState& slot, LogOffset start) {
-    const LogOffset span = std::clamp(start - slot.restart, kLeastSpan, kMostSpan);
+    const LogOffset messages =
+        std::max(kMessages, std::min(start - slot.restart, kSpan) / kLeastBytesPerMessage);
     const LogOffset end =
-        std::min(slot.head, start + (std::exchange(was_empty_, true) ? kLeap * span : span));
+        std::min(slot.head, start + (std::exchange(was_empty_, true) ? kLeap * kSpan : kSpan));
+    log::debug("source {}: reading a batch from {} to {}, again from {}", server_.settings().name,
+               lsn_text(start), lsn_text(end), lsn_text(slot.restart));
     connection_->send(std::format(
         R"(COPY (SELECT data FROM pg_logical_slot_get_binary_changes('{}', '{}', {}, 'proto_version', '1',
           'publication_names', '{}', 'binary', 'true')) TO STDOUT (FORMAT binary); {})",
-        copy_, lsn_text(end), span / kLeastBytesPerMessage, server_.object_name(), slot_state_sql(copy_)));
+        copy_, lsn_text(end), messages, server_.object_name(), slot_state_sql(copy_)));
     parser_ = CopyParser(1);
     state_ = State::kRequested;
   }

@@ -164,6 +164,15 @@ class DuckSession final : public Session {
     return rows ? count(std::format("INSERT INTO {} {}", internal(table), print_select(rows))) : 0;
   }
 
+  // A sequence can be drawn from in parallel, which row_number() cannot.
+  std::int64_t insert_numbered(const std::string& table, const Plan& rows,
+                               const plan::Expr& number) override {
+    connection_.execute("CREATE OR REPLACE TEMPORARY SEQUENCE _headrace_numbers MINVALUE 0");
+    const plan::Expr next =
+        plan::call("nextval", Type::bigint(), {plan::literal("_headrace_numbers", Type::text())});
+    return insert(table, plan::extend(rows, {{number, next}}));
+  }
+
   std::int64_t remove(const Plan& scan, const Plan& probe, const plan::Exprs& conditions) override {
     return count(print_delete(scan, probe, conditions));
   }

@@ -1,9 +1,25 @@
 #include "plan/delta/changes.h"
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
+#include "base/failpoint.h"
+
 namespace headrace::plan {
+namespace {
+
+// Below this, scanning a table takes no longer than the statements of a lookup.
+constexpr std::int64_t kLeastRowsForLookup = 30'000;
+
+std::int64_t held_rows(const Plan& plan) {
+  std::int64_t rows = 0;
+  if (const auto* scan = plan->as<TableScan>()) rows = scan->rows;
+  for (const Plan& input : plan->inputs) rows = std::max(rows, held_rows(input));
+  return rows;
+}
+
+}  // namespace
 
 const Expr& weight_field() {
   static const Expr instance = field("weight", Type::bigint());
@@ -96,6 +112,15 @@ Plan Held::numbered(const Expr& number) const {
   TableScan scan = *plan->as<TableScan>();
   scan.columns.emplace_back(TableScan::kRowNumber);
   return make(std::move(scan), merged(plan->fields, {number}));
+}
+
+bool is_bulk(const Plan& changes) {
+  return forced_path() == Path::kBulk || held_rows(changes) >= kLeastRowsForLookup;
+}
+
+bool lookup_pays(std::int64_t rows, const Plan& probe) {
+  return probe && (forced_path() == Path::kIndexed ||
+                   (rows >= kLeastRowsForLookup && held_rows(probe) <= rows / kScannedPerFetched));
 }
 
 std::vector<std::int64_t> Workspace::summary(const Plan& plan, std::vector<Call> calls) {

@@ -59,6 +59,13 @@ struct Held {
   [[nodiscard]] Plan numbered(const Expr& number) const;
 };
 
+// Whether `changes` are so many that the number of statements no longer matters.
+[[nodiscard]] bool is_bulk(const Plan& changes);
+// Whether finding the rows for `probe` by key is likely to beat reading all `rows` of a relation.
+[[nodiscard]] bool lookup_pays(std::int64_t rows, const Plan& probe);
+// Fetching a row by key costs about as much as scanning this many.
+inline constexpr std::int64_t kScannedPerFetched = 16;
+
 // Where rules compute. Null plans cost nothing.
 class Workspace {
  public:
@@ -76,8 +83,9 @@ class Input {
  public:
   virtual ~Input() = default;
   [[nodiscard]] virtual const Fields& fields() const = 0;
-  // The rows before the epoch.
+  // The rows before the epoch, and about how many they are.
   [[nodiscard]] virtual Plan before() const = 0;
+  [[nodiscard]] virtual std::int64_t rows() const = 0;
   // Those of them that match a row of `probe`, as for `restrict`. Reads `probe` more than once.
   [[nodiscard]] virtual Plan matching(Workspace& workspace, const Plan& probe, const Keys& keys) const = 0;
 };

@@ -1,5 +1,6 @@
 #include "plan/delta/follower.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace headrace::plan {
@@ -37,6 +38,17 @@ Keys substitute_keys(Keys keys, const Fields& fields, const Exprs& values) {
   return keys;
 }
 
+// DuckDB cannot try an expression that raises an error on purpose.
+bool raises(const Expr& value) {
+  return (value.kind() == Expr::Kind::kCall && value.text() == "error") ||
+         std::ranges::any_of(value.args(), raises);
+}
+
+// The operator below any projections and filters.
+const Node& base_of(const Plan& plan) {
+  return plan->as<Project>() != nullptr || plan->as<Filter>() != nullptr ? base_of(plan->inputs[0]) : *plan;
+}
+
 }  // namespace
 
 Plan resolve(const Plan& plan, const std::function<Plan(const RelationName&)>& rows) {
@@ -68,22 +80,46 @@ Plan Follower::changes(const Plan& plan) {
   return apply(*plan, changes(plan->inputs[0]), carried);
 }
 
+// Netting drops the changes to columns that the plan does not read, before a join multiplies them. There
+// are none if it reads whole rows, and a join's own sides have been through this.
 Plan Follower::settled(const Plan& plan) {
-  if (!settled_.contains(plan))
-    settled_[plan] = workspace_->hold(net({changes(plan)}, plan->fields, timing_)).plan;
-  return settled_[plan];
+  if (const auto known = settled_.find(plan); known != settled_.end()) return known->second;
+  const auto* scan = plan->as<RelationScan>();
+  const Plan found = changes(plan);
+  if (scan != nullptr && scan->columns.size() == inputs_->relation(scan->relation).fields().size())
+    return found;
+  const bool joins = base_of(plan).as<Join>() != nullptr;
+  return settled_[plan] = workspace_->hold(joins ? found : net({found}, plan->fields, timing_)).plan;
+}
+
+Plan Follower::whole(const Plan& plan) const {
+  return resolve(plan, [&](const RelationName& name) { return inputs_->relation(name).before(); });
+}
+
+bool Follower::is_read_whole(const Plan& plan, const Plan& probe) const {
+  const auto* scan = base_of(plan).as<RelationScan>();
+  return probe && scan != nullptr && !lookup_pays(inputs_->relation(scan->relation).rows(), probe);
 }
 
 JoinSide Follower::side(const Plan& plan) {
   const std::vector<Fields> unique = unique_keys(plan);
   return {plan->fields, unique.empty() ? std::nullopt : std::optional(unique.front()), settled(plan),
-          [this, plan](const Plan& probe, const Keys& keys) { return matching(plan, probe, keys); }};
+          [this, plan](const Plan& probe, const Keys& keys) { return matching(plan, probe, keys); },
+          [this, plan](const Plan& probe) { return is_read_whole(plan, probe) ? whole(plan) : nullptr; }};
 }
 
 Plan Follower::join_changes_of(const Plan& plan, const Join& op) {
   const Plan& left = plan->inputs[0];
   const Plan& right = plan->inputs[1];
   if (op.kind == JoinKind::kInner) {
+    for (const auto& [changing, other] : {std::pair(left, right), std::pair(right, left)}) {
+      // A join's changes can flow straight into the next join if they are not needed for a lookup.
+      if (base_of(changing).as<Join>() == nullptr || changes(other) ||
+          !is_read_whole(other, changes(changing)))
+        continue;
+      return select(join(JoinKind::kInner, changes(changing), whole(other), op.conditions),
+                    change_fields(plan->fields, timing_));
+    }
     return join_changes(*workspace_, side(left), side(right),
                         split_conditions(op.conditions, left->fields, right->fields), timing_);
   }
@@ -103,6 +139,7 @@ Plan Follower::matching(const Plan& plan, const Plan& probe, const Keys& keys) {
     const Exprs columns = scanned(*scan, relation.fields());
     Keys stored = keys_over(substitute_keys(keys, plan->fields, columns), relation.fields());
     // A filter above may be what keeps a key's expression from failing.
+    std::erase_if(stored, [](const Key& key) { return raises(key.left); });
     for (Key& key : stored) {
       if (!key.left.is_field()) key.left = Expr(Expr::Kind::kTry, key.left.type(), "", {key.left});
     }
@@ -139,9 +176,7 @@ Plan Follower::join_matching(const Plan& plan, const Join& op, const Plan& probe
     const Plan found = workspace_->hold(matching(right, probe, right_keys)).plan;
     return select(join(JoinKind::kInner, matching(left, found, on), found, op.conditions), plan->fields);
   }
-  if (left_keys.empty()) {
-    return resolve(plan, [&](const RelationName& name) { return inputs_->relation(name).before(); });
-  }
+  if (left_keys.empty()) return whole(plan);
   const Plan found = workspace_->hold(matching(left, probe, left_keys)).plan;
   const Plan partners = matching(right, found, flipped(on));
   return select(op.kind == JoinKind::kLeft ? left_join(found, partners, right->fields, op.conditions)

@@ -29,7 +29,7 @@ class Follower {
   [[nodiscard]] Timing timing() const { return timing_; }
 
   [[nodiscard]] Plan changes(const Plan& plan);
-  // The same, netted and held.
+  // The same, cheap to read again.
   [[nodiscard]] Plan settled(const Plan& plan);
   // At least the plan's rows from before the epoch that match a row of `probe`, as for `restrict`.
   [[nodiscard]] Plan matching(const Plan& plan, const Plan& probe, const Keys& keys);
@@ -38,6 +38,8 @@ class Follower {
   Plan join_changes_of(const Plan& plan, const Join& op);
   Plan join_matching(const Plan& plan, const Join& op, const Plan& probe, const Keys& keys);
   JoinSide side(const Plan& plan);
+  [[nodiscard]] Plan whole(const Plan& plan) const;
+  [[nodiscard]] bool is_read_whole(const Plan& plan, const Plan& probe) const;
 
   Workspace* workspace_;
   const Inputs* inputs_;

@@ -49,10 +49,19 @@ Plan join_changes(Workspace& workspace, const JoinSide& left, const JoinSide& ri
   const Fields fields = change_fields(merged(left.fields, right.fields), timing);
   const JoinKeys mirrored{flipped(on.keys), on.residual};
   const Exprs conditions = all_conditions(on);
-  Plan left_before = right.changes ? select(left.matching(right.changes, on.keys), left.fields) : nullptr;
+  // Where rows go straight into a join, picking the matching ones first would only join them twice.
+  const auto before = [](const JoinSide& side, const Plan& probe, const Keys& keys,
+                         bool only_joined) -> Plan {
+    if (!probe) return nullptr;
+    const Plan all = only_joined ? side.unsearched(probe) : nullptr;
+    return select(all ? all : side.matching(probe, keys), side.fields);
+  };
+  const bool one_sided = !left.changes || !right.changes;
+  const Plan left_before =
+      before(left, right.changes, on.keys, one_sided || (timing == Timing::kNet && left.unique));
   Plan right_before =
-      left.changes ? select(right.matching(left.changes, mirrored.keys), right.fields) : nullptr;
-  if (!left.changes || !right.changes) {
+      before(right, left.changes, mirrored.keys, one_sided || (timing == Timing::kNet && right.unique));
+  if (one_sided) {
     return union_all(fields, {join(JoinKind::kInner, left.changes, right_before, conditions),
                               join(JoinKind::kInner, left_before, right.changes, conditions)});
   }
@@ -62,7 +71,7 @@ Plan join_changes(Workspace& workspace, const JoinSide& left, const JoinSide& ri
         {pair_in_time(workspace, timeline(left, nullptr, 0), timeline(right, right_before, 1), on),
          pair_in_time(workspace, timeline(right, nullptr, 1), timeline(left, left_before, 0), mirrored)});
   }
-  right_before = workspace.hold(right_before).plan;
+  if (!right.unique || !right.unsearched(left.changes)) right_before = workspace.hold(right_before).plan;
   const Plan right_after =
       union_all(change_fields(right.fields, timing), {kept(right, right_before), insertions(right.changes)});
   return union_all(fields, {join(JoinKind::kInner, retractions(left.changes), right_before, conditions),

@@ -10,9 +10,11 @@ namespace headrace::plan {
 struct JoinSide {
   Fields fields;
   std::optional<Fields> unique;  // Fields in which no two rows agree.
-  Plan changes;                  // Netted, and cheap to read again.
+  Plan changes;                  // Cheap to read again.
   // At least those rows from before the epoch that match the probe; the keys' left values are this side's.
   std::function<Plan(const Plan& probe, const Keys& keys)> matching;
+  // All rows from before the epoch if `matching` would have to read them all anyway, else null.
+  std::function<Plan(const Plan& probe)> unsearched = [](const Plan&) { return nullptr; };
 };
 
 // The changes of an inner join.

@@ -12,20 +12,9 @@ namespace {
 
 using plan::Plan;
 
-// Below this, scanning a table takes no longer than the statements of a lookup.
-constexpr std::int64_t kLeastRows = 30'000;
-// Fetching a row costs about as much as scanning this many.
-constexpr std::int64_t kScannedPerFetched = 16;
 constexpr std::int64_t kMostRows = 2'000'000'000;
 
 plan::Expr hash_of(const plan::Exprs& values) { return plan::call("hash", {"UBIGINT"}, values); }
-
-std::int64_t held_rows(const Plan& plan) {
-  std::int64_t rows = 0;
-  if (const auto* scan = plan->as<plan::TableScan>()) rows = scan->rows;
-  for (const Plan& input : plan->inputs) rows = std::max(rows, held_rows(input));
-  return rows;
-}
 
 template <class T>
 std::span<const T> first_column(const Batch& batch) {
@@ -46,9 +35,8 @@ KeyIndex::~KeyIndex() {
 
 std::optional<Plan> KeyIndex::find(Session& session, const Plan& probe, const plan::Keys& keys,
                                    std::int64_t rows) {
-  const std::int64_t most = indexing_->eager ? kMostRows : rows / kScannedPerFetched;
-  if (keys.empty() || (rows < kLeastRows && !indexing_->eager) || held_rows(probe) > most)
-    return std::nullopt;
+  const std::int64_t most = indexing_->eager ? kMostRows : rows / plan::kScannedPerFetched;
+  if (keys.empty() || !plan::lookup_pays(rows, probe)) return std::nullopt;
   // Equal values hash alike only within one type.
   if (std::ranges::any_of(keys, [](const plan::Key& key) { return key.left.type() != key.right.type(); }))
     return std::nullopt;
