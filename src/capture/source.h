@@ -78,8 +78,8 @@ struct TableFault {
 };
 
 struct Progress {
-  Position position;     // The sink now has all events through here, and none beyond.
-  bool behind = false;   // A backlog is waiting.
+  Position position;    // The sink now has all events through here, and none beyond.
+  bool behind = false;  // A backlog is waiting.
   // Tables whose events from this read must be thrown away. The log delivers no more for them.
   std::map<std::size_t, TableFault> faults;
   // Fingerprints that changed harmlessly, as by a truncation; they are stored with the position.

@@ -78,5 +78,7 @@ Command wait_command();
 Command status_command();
 Command verify_command();
 Command explain_command();
+Command resync_command();
+Command detach_command();
 
 }  // namespace headrace::cli

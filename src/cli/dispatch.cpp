@@ -111,7 +111,7 @@ int perform_beside_run(Host& host, const Invocation& invocation, Output& output)
   const StopSignals signals;
   std::stop_source stop;
   const std::stop_callback forward(signals.token(), [&] { stop.request_stop(); });
-  std::future<void> following = std::async(std::launch::async, [&] { host.run(false, stop.get_token()); });
+  std::future<void> following = std::async(std::launch::async, [&] { host.run({}, stop.get_token()); });
   std::optional<int> status;
   std::exception_ptr failure;
   try {
@@ -159,14 +159,14 @@ Host::Host(const Project& project, Lock lock)
 
 Host::~Host() = default;
 
-void Host::run(bool once, const std::stop_token& stop) {
-  ends_by_itself_ = once;
+void Host::run(RunOptions options, const std::stop_token& stop) {
+  ends_by_itself_ = options.once;
   const auto close = [this] { closing_.request_stop(); };
   const std::stop_callback on_stop(stop, close);
   const absl::Cleanup on_return = close;
   ProgressDisplay progress;
-  installation_->run({.once = once, .on_copy_progress = std::bind_front(&ProgressDisplay::show, &progress)},
-                     stop);
+  options.on_copy_progress = std::bind_front(&ProgressDisplay::show, &progress);
+  installation_->run(options, stop);
 }
 
 int Host::handle(const serve::Request& request, Output& output, const std::stop_token& stop) {

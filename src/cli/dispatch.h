@@ -7,6 +7,7 @@
 #include <stop_token>
 
 #include "cli/command.h"
+#include "pipeline/installation.h"
 #include "project/project.h"
 #include "serve/lock.h"
 
@@ -36,7 +37,7 @@ class Host {
   [[nodiscard]] Installation& installation() { return *installation_; }
 
   // Installation::run, with its progress shown. Commands that its end cuts short are handed back.
-  void run(bool once, const std::stop_token& stop);
+  void run(RunOptions options, const std::stop_token& stop);
 
  private:
   int handle(const serve::Request& request, Output& output, const std::stop_token& stop);

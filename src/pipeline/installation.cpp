@@ -57,6 +57,13 @@ void Installation::wait(std::stop_token stop) {
   parts_->plant.require_healthy();
 }
 
+void Installation::resync(const std::vector<std::string>& relations, std::stop_token stop) {
+  // What the log still holds must become versions first; a copy would reduce it to one difference.
+  parts_->catch_up(stop);
+  parts_->catch_up(stop, resolve_names(parts_->plant.store.snapshot(), relations));
+  parts_->plant.require_healthy();
+}
+
 std::vector<Comparison> Installation::verify(const std::vector<std::string>& relations,
                                              std::stop_token stop) {
   const std::scoped_lock alone(parts_->verifying);

@@ -39,6 +39,8 @@ class Installation {
   // stopped, or if `run` ends first. Requires: `run` is called, before or soon after.
   void wait(std::stop_token stop);
 
+  // Copies tables and builds models again, and returns once they are in place. Requires: as for `wait`.
+  void resync(const std::vector<std::string>& relations, std::stop_token stop);
   // Compares the named relations, or all, at one position. Requires: as for `wait`.
   [[nodiscard]] std::vector<Comparison> verify(const std::vector<std::string>& relations,
                                                std::stop_token stop);

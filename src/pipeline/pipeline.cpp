@@ -8,6 +8,7 @@
 
 #include "base/failpoint.h"
 #include "base/log.h"
+#include "pipeline/detach.h"
 #include "pipeline/housekeeping.h"
 #include "pipeline/preflight.h"
 #include "pipeline/resources.h"
@@ -22,7 +23,7 @@ constexpr int kAttemptsForOnce = 7;
 // A copy of a warehouse must not read from the original's slot, or each would lose what the other took.
 std::string identity_for(const Project& project, const Catalog& catalog, const std::string& source) {
   const auto stored = catalog.sources.find(source);
-  if (stored == catalog.sources.end()) return project_identity(project);
+  if (stored == catalog.sources.end() || stored->second.identity.empty()) return project_identity(project);
   const std::filesystem::path home = stored->second.home;
   std::error_code unreadable;
   const bool copied = std::filesystem::exists(home, unreadable) &&
@@ -58,6 +59,7 @@ class Pipeline {
       }
     }
     plant.models.revise(std::move(edit));
+    forget_detached_sources(plant);
 
     for (SourceLink& link : plant.sources) {
       auto inspection = inspections.extract(link.name);
@@ -97,11 +99,16 @@ class Pipeline {
 
  private:
   void admit(Request request) {
-    for (const RelationName& table : request.resync) {
-      const auto known = plant_->store.catalog().tables.find(table);
-      if (known == plant_->store.catalog().tables.end()) continue;
-      std::ranges::find(sources_, known->second.source, &SourceRunner::name)
-          ->resync(table, "a resync was asked for");
+    const Catalog& catalog = plant_->store.catalog();
+    for (const RelationName& name : request.resync) {
+      if (const auto table = catalog.tables.find(name); table != catalog.tables.end()) {
+        const auto source = std::ranges::find(sources_, table->second.source, &SourceRunner::name);
+        if (source != sources_.end()) source->resync(name, "a resync was asked for");
+      } else if (name.schema.empty() && catalog.models.contains(name.name)) {
+        ModelRecord outdated = catalog.models.at(name.name);
+        outdated.signature.clear();
+        plant_->models.revise({.models = {{name.name, outdated}}});
+      }
     }
     open_.push_back(std::move(request));
     plant_->bell.ring();

@@ -26,7 +26,9 @@ void guard_what_is_stored(const Project& project, const Catalog& catalog, const 
              name)});
   }
   for (const auto& [name, record] : catalog.sources) {
-    if (std::ranges::contains(project.sources, name, &SourceSettings::name) || !record.position) continue;
+    if (std::ranges::contains(project.sources, name, &SourceSettings::name) || !record.position ||
+        record.identity.empty())
+      continue;
     problems.push_back(
         {.what = std::format("source {} is missing from headrace.toml", name),
          .cause = "its database would keep its log for us without end",

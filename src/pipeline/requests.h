@@ -20,7 +20,7 @@ struct Request {
   std::map<std::string, LogOffset> offsets;  // By source.
   // Also try stopped relations again, and finish the copies that are needed.
   bool settle = true;
-  std::vector<RelationName> resync;  // Tables to copy again first.
+  std::vector<RelationName> resync;  // Tables to copy and models to build again first.
 
   bool retried = false;  // The pipeline's own note.
   std::promise<void> done;

@@ -24,17 +24,18 @@ class Verifier {
         cancel_(stop, [this] { session_->interrupt(); }),
         catalog_(plant.store.snapshot(&transaction_, session_.get())) {}
 
-  Comparison table(const RelationName& name, Snapshot& snapshot, const std::stop_token& stop) {
+  // Only a stopped table may have no snapshot.
+  Comparison table(const RelationName& name, Snapshot* snapshot, const std::stop_token& stop) {
     if (const std::optional<Comparison> stopped = not_current(name)) return *stopped;
     const Layout layout(*public_relation(catalog_, name));
     plan::Held rows;
     try {
-      const Table table = snapshot.describe(name);
+      const Table table = snapshot->describe(name);
       if (!std::ranges::equal(table.columns, layout.record().columns, {}, &Column::name, &Column::name)) {
         return {.relation = name.text(), .note = "its columns differ from the source's", .failed = true};
       }
       std::mutex one_at_a_time;
-      snapshot.copy(
+      snapshot->copy(
           table,
           [&](std::size_t, const Batch& batch, double) {
             const std::scoped_lock lock(one_at_a_time);
@@ -169,7 +170,8 @@ std::vector<Comparison> verify_relations(Plant& plant, const std::vector<Relatio
   }
   std::vector<Comparison> results;
   for (const RelationName& name : names) {
-    if (!name.schema.empty()) results.push_back(verifier->table(name, *snapshots.at(source_of(name)), stop));
+    if (!name.schema.empty())
+      results.push_back(verifier->table(name, snapshots[source_of(name)].get(), stop));
   }
   snapshots.clear();
   std::ranges::move(verifier->models(names), std::back_inserter(results));

@@ -34,7 +34,7 @@ struct Stop {
 };
 
 struct SourceRecord {
-  std::string identity;              // Names our objects on the source.
+  std::string identity;              // Names our objects on the source; empty once detached.
   std::string home;                  // The warehouse's path, by which a copy of it knows that it is one.
   std::optional<Position> position;  // Unset until the log has been started.
   Micros kept_since = 0;             // Changes up to here may have been discarded.

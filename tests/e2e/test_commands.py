@@ -19,7 +19,7 @@ import pytest
 from testbed import Database, Project, wait_until
 from testbed.project import connect_duckdb
 
-COMMANDS = ["init", "check", "run", "query", "wait", "status", "verify", "explain"]
+COMMANDS = ["init", "check", "run", "query", "wait", "status", "verify", "explain", "resync", "detach"]
 TABLES = """
     CREATE TABLE orders (id int PRIMARY KEY, note text, amount numeric(10, 2));
     INSERT INTO orders VALUES (1, 'pen', 2.50), (2, '', 40), (3, NULL, -1);

@@ -21,7 +21,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
                 cases[name] = (scenario, True)
                 continue
             for mode, then in MODES.items():
-                scheduled = replace(scenario, schedule=[then] * len(scenario.commits))
+                path_taken = "indexed" if mode == "live" else ""
+                scheduled = replace(scenario, schedule=[then] * len(scenario.commits), path=path_taken)
                 cases[f"{name}-{mode}"] = (scheduled, has_history and mode == "stepwise")
     metafunc.parametrize(("scenario", "with_twin"), cases.values(), ids=list(cases))
 

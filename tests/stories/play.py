@@ -93,6 +93,7 @@ def play(
         judge = Judge(reference, scenario.models)
         judge.observe(server_time(session, "clock_timestamp()"))
         for each in [project, twin] if with_twin else [project]:
+            each.environment["HEADRACE_PATH"] = scenario.path if each is project else "bulk"
             each.configure(source, list(reference.tables), scenario.models)
             catch_up_and_compare(each, judge, "after the first copy")
 

@@ -86,4 +86,5 @@ def random_scenario(seed: int, *, models: int = 30, commits: int = 24) -> Scenar
         models=chosen,
         commits=[random_transaction(rng, tables) for _ in range(commits)],
         schedule=rng.choices(list(SCHEDULE_WEIGHTS), list(SCHEDULE_WEIGHTS.values()), k=commits),
+        path=("", "indexed", "bulk")[seed % 3],
     )

@@ -31,12 +31,13 @@ class Scenario:
     commits: list[str]
     schedule: list[Then] = field(default_factory=list)  # One for each commit.
     expect: dict[str, list[list[Any]]] = field(default_factory=dict)  # Queries and their rows, at the end.
+    path: str = ""  # HEADRACE_PATH
 
     def to_toml(self) -> str:
         commits = "".join(f"  {json.dumps(commit, ensure_ascii=False)},\n" for commit in self.commits)
         return (
             f"[[scenario]]\nname = {json.dumps(self.name)}\nsetup = '''\n{self.setup}\n'''\n"
-            f"commits = [\n{commits}]\nschedule = {json.dumps(self.schedule)}\n\n"
+            f"commits = [\n{commits}]\nschedule = {json.dumps(self.schedule)}\npath = {json.dumps(self.path)}\n\n"
         ) + "".join(toml_table(f"scenario.models.{name}", vars(model)) for name, model in self.models.items())
 
 

@@ -183,10 +183,13 @@ void Connection::connect(const SourceSettings& source, Kind kind, const std::sto
   names.push_back(nullptr);
   values.push_back(nullptr);
   handle_.reset(PQconnectStartParams(names.data(), values.data(), 0));
-  PGconn* handle = handle_.get();
-  PQsetErrorVerbosity(handle, PQERRORS_VERBOSE);
-  PQsetNoticeProcessor(
-      handle, [](void*, const char* notice) { log::debug("source says: {}", first_line(notice)); }, nullptr);
+  const auto adopt = [](PGconn* made) {
+    PQsetErrorVerbosity(made, PQERRORS_VERBOSE);
+    PQsetNoticeProcessor(
+        made, [](void*, const char* notice) { log::debug("source says: {}", first_line(notice)); }, nullptr);
+    return made;
+  };
+  PGconn* handle = adopt(handle_.get());
 
   const auto timeout = connect_timeout(handle);
   bool timed_out = false;
@@ -195,11 +198,19 @@ void Connection::connect(const SourceSettings& source, Kind kind, const std::sto
     socket_ = PQsocket(handle);
     if (!wait_for(state == PGRES_POLLING_READING ? POLLIN : POLLOUT, Clock::now() + timeout, stop)) {
       timed_out = true;
-      shutdown(socket_, SHUT_RDWR);  // Makes libpq go on to the URL's next host.
+      shutdown(socket_, SHUT_RDWR);
     }
     state = PQconnectPoll(handle);
   }
-  if (state == PGRES_POLLING_FAILED) {
+  // Only libpq's blocking call passes over a host that accepts the connection and then says nothing.
+  const auto lists_hosts = [](const auto& keyword) {
+    return keyword.first.starts_with("host") && keyword.second.contains(',');
+  };
+  if (state == PGRES_POLLING_FAILED && timed_out && std::ranges::any_of(keywords, lists_hosts)) {
+    handle_.reset(PQconnectdbParams(names.data(), values.data(), 0));
+    handle = adopt(handle_.get());
+  }
+  if (PQstatus(handle) != CONNECTION_OK) {
     Problem problem = connect_problem(source, handle);
     if (timed_out) problem.cause = "no answer in time; " + problem.cause;
     throw Error(problem);

@@ -1,3 +1,5 @@
+#include <absl/strings/str_split.h>
+
 #include "cli/dispatch.h"
 #include "cli/signals.h"
 
@@ -6,11 +8,14 @@ namespace {
 
 int start(const Invocation& invocation, Output& output) {
   const StopSignals signals;
-  const bool once = invocation.options.contains("--once");
+  RunOptions options{.once = invocation.options.contains("--once")};
+  if (const auto names = invocation.options.find("--drop-history"); names != invocation.options.end()) {
+    options.drop_history = absl::StrSplit(names->second, ',');
+  }
   const Project project = load_project(invocation, output);
   const serve::Lock lock = take_run_lock(project);
-  if (const auto host = Host::open(project, signals.token())) host->run(once, signals.token());
-  if (once && signals.token().stop_requested()) {
+  if (const auto host = Host::open(project, signals.token())) host->run(options, signals.token());
+  if (options.once && signals.token().stop_requested()) {
     throw Error(
         {.what = "interrupted before catching up", .fix = "run it again; it goes on from where it stopped"});
   }
@@ -23,7 +28,10 @@ Command run_command() {
   return {.name = "run",
           .summary = "Follow the sources and keep the models current, until stopped",
           .examples = {"headrace run", "headrace -C /srv/shop run --once"},
-          .options = {{.name = "--once", .help = "Apply what has been committed so far, then exit"}},
+          .options = {{.name = "--once", .help = "Apply what has been committed so far, then exit"},
+                      {.name = "--drop-history",
+                       .help = "Confirm deleting these histories, which the project no longer asks for",
+                       .value = "MODEL,..."}},
           .start = start};
 }
 

@@ -16,7 +16,20 @@ std::string verdict(const Comparison& comparison) {
 
 int perform(Installation& installation, const Invocation& invocation, Output& output,
             const std::stop_token& stop) {
-  const std::vector<Comparison> comparisons = installation.verify(invocation.arguments, stop);
+  std::vector<Comparison> comparisons = installation.verify(invocation.arguments, stop);
+  if (invocation.options.contains("--repair")) {
+    std::vector<std::string> differing;
+    for (const Comparison& comparison : comparisons) {
+      if (!comparison.failed) continue;
+      differing.push_back(comparison.relation);
+      output.message(std::format("repairing {}: {} rows missing, {} unexpected\n",
+                                 harmless(comparison.relation), comparison.missing, comparison.unexpected));
+    }
+    if (!differing.empty()) {
+      installation.resync(differing, stop);
+      comparisons = installation.verify(invocation.arguments, stop);
+    }
+  }
   Report report{.columns = {"relation", "result", "rows", "missing", "unexpected", "differing_keys", "note"},
                 .for_programs = {"differing_keys"}};
   std::string differences;
@@ -36,14 +49,15 @@ int perform(Installation& installation, const Invocation& invocation, Output& ou
 }  // namespace
 
 Command verify_command() {
-  return {.name = "verify",
-          .summary = "Compare staged tables with their source, and models with their SELECT",
-          .examples = {"headrace verify", "headrace verify shop.orders revenue --format json"},
-          .arity = Arity::kAny,
-          .argument = {.name = "RELATION", .help = "SOURCE.TABLE or MODEL (default: all of them)"},
-          .options = {format_option()},
-          .start = perform_following,
-          .perform = perform};
+  return {
+      .name = "verify",
+      .summary = "Compare staged tables with their source, and models with their SELECT",
+      .examples = {"headrace verify", "headrace verify shop.orders revenue --format json"},
+      .arity = Arity::kAny,
+      .argument = {.name = "RELATION", .help = "SOURCE.TABLE or MODEL (default: all of them)"},
+      .options = {format_option(), {.name = "--repair", .help = "Resync what differs, and compare again"}},
+      .start = perform_following,
+      .perform = perform};
 }
 
 }  // namespace headrace::cli

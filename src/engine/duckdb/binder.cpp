@@ -80,6 +80,16 @@ std::string time_dependence_of(const Json& plan) {
          member(error, "position"));
 }
 
+// DuckDB 1.5.1 hands such a lambda the values of other rows once the lists differ in length.
+void refuse_capturing_reduce(const SelectText& select, const Json& part) {
+  if (member(part, "type") != "BOUND_FUNCTION" || !part.at("name").get<std::string>().ends_with("reduce"))
+    return;
+  const bool has_initial = member(member(part, "function_data"), "has_initial") == true;
+  if (member(part, "children").size() <= (has_initial ? 2U : 1U)) return;
+  refuse(select, "DuckDB computes wrong results for a list_reduce whose lambda reads a column",
+         "bring the column into the list with list_transform, and reduce that");
+}
+
 // A name inside the query that defines a CTE of that name means the CTE only where that is recursive.
 void collect_references(const Json& part, Names ctes, const SelectText& select,
                         std::vector<RelationName>& found) {
@@ -155,7 +165,10 @@ class DuckBinder final : public Binder {
       return result;
     }
     result.time_dependence = time_dependence_of(bound);
-    for_each_object(bound, [&](const Json& part) { refuse_row_ids(select, part); });
+    for_each_object(bound, [&](const Json& part) {
+      refuse_row_ids(select, part);
+      refuse_capturing_reduce(select, part);
+    });
     try {
       result.plan = read_plan(bound.at("plans").at(0), result.columns, keys_);
       result.why_no_plan.clear();
