@@ -6,6 +6,8 @@
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
 
+#include <cerrno>
+
 #include "base/log.h"
 #include "change/arrow.h"
 
@@ -47,6 +49,49 @@ class Statement {
   AdbcStatement handle_{};
   std::string_view description_;
   Stopwatch watch_;
+};
+
+// DuckDB releases a batch as soon as it is done with the first column, which it is at once if it has to
+// convert that one, and then reads the others. So it is only lent the batches.
+class LendingStream {
+ public:
+  explicit LendingStream(std::span<const Batch> batches)
+      : rest_(batches), schema_(batches.front()->schema()) {}
+  ~LendingStream() {
+    for (ArrowArray& array : lent_) array.release(&array);
+  }
+  LendingStream(const LendingStream&) = delete;
+  LendingStream& operator=(const LendingStream&) = delete;
+
+  ArrowArrayStream handle() {
+    return {.get_schema =
+                [](ArrowArrayStream* self, ArrowSchema* out) {
+                  return arrow::ExportSchema(*of(self).schema_, out).ok() ? 0 : EINVAL;
+                },
+            .get_next = [](ArrowArrayStream* self, ArrowArray* out) { return of(self).lend(*out); },
+            .get_last_error = [](ArrowArrayStream*) { return "a batch cannot be exported"; },
+            .release = [](ArrowArrayStream* self) { self->release = nullptr; },
+            .private_data = this};
+  }
+
+ private:
+  static LendingStream& of(ArrowArrayStream* self) {
+    return *static_cast<LendingStream*>(self->private_data);
+  }
+
+  int lend(ArrowArray& out) {
+    out = {};
+    if (rest_.empty()) return 0;
+    if (!arrow::ExportRecordBatch(*rest_.front(), &out).ok()) return EINVAL;
+    rest_ = rest_.subspan(1);
+    lent_.push_back(out);
+    out.release = [](ArrowArray* self) { self->release = nullptr; };
+    return 0;
+  }
+
+  std::span<const Batch> rest_;
+  std::shared_ptr<arrow::Schema> schema_;
+  std::vector<ArrowArray> lent_;
 };
 
 }  // namespace
@@ -101,6 +146,7 @@ std::vector<std::vector<std::string>> Connection::texts(const std::string& sql) 
 void Connection::append(const TableAddress& table, std::span<const Batch> batches) {
   if (batches.empty()) return;
   const std::string description = "append to " + table.table;
+  LendingStream lender(batches);
   Statement statement(connection_.get(), description);
   const auto set = [&](const char* key, const char* value) {
     call(AdbcStatementSetOption, statement.get(), key, value);
@@ -109,9 +155,7 @@ void Connection::append(const TableAddress& table, std::span<const Batch> batche
   set(ADBC_INGEST_OPTION_TARGET_DB_SCHEMA, table.schema.c_str());
   set(ADBC_INGEST_OPTION_TARGET_TABLE, table.table.c_str());
   set(ADBC_INGEST_OPTION_MODE, ADBC_INGEST_OPTION_MODE_APPEND);
-  ArrowArrayStream stream{};
-  require(arrow::ExportRecordBatchReader(
-      require(arrow::RecordBatchReader::Make({batches.begin(), batches.end()})), &stream));
+  ArrowArrayStream stream = lender.handle();
   call(AdbcStatementBindStream, statement.get(), &stream);
   call(AdbcStatementExecuteQuery, statement.get(), nullptr, nullptr);
 }

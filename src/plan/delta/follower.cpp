@@ -80,14 +80,15 @@ Plan Follower::changes(const Plan& plan) {
   return apply(*plan, changes(plan->inputs[0]), carried);
 }
 
-// Netting drops the changes to columns that the plan does not read, before a join multiplies them. There
-// are none if it reads whole rows, and a join's own sides have been through this.
+// Netting drops the changes that the plan does not show, before a join multiplies them. A join's own sides
+// have been through this, and few of a bulk of whole rows would cancel.
 Plan Follower::settled(const Plan& plan) {
   if (const auto known = settled_.find(plan); known != settled_.end()) return known->second;
   const auto* scan = plan->as<RelationScan>();
-  const Plan found = changes(plan);
-  if (scan != nullptr && scan->columns.size() == inputs_->relation(scan->relation).fields().size())
-    return found;
+  const bool whole_rows =
+      scan != nullptr && scan->columns.size() == inputs_->relation(scan->relation).fields().size();
+  Plan found = changes(plan);
+  if (!found || (whole_rows && is_bulk(found))) return found;
   const bool joins = base_of(plan).as<Join>() != nullptr;
   return settled_[plan] = workspace_->hold(joins ? found : net({found}, plan->fields, timing_)).plan;
 }
