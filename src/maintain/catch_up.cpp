@@ -72,6 +72,7 @@ class CatchUp {
 
   std::vector<Micros> commit_times() {
     std::vector<Plan> changes;
+    changes.reserve(model_->reads.size());
     for (const RelationName& name : model_->reads)
       changes.push_back(input(name).layout().changes_after(standing()));
     const plan::Fields time{plan::time_field()};

@@ -111,6 +111,7 @@ class Planner {
       for (const std::size_t parent : parents[i]) models_[parent].timing = plan::Timing::kTimed;
     }
     std::vector<ModelPlan> sorted;
+    sorted.reserve(order.size());
     for (const std::size_t i : order) sorted.push_back(std::move(models_[i]));
     return sorted;
   }

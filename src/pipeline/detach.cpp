@@ -59,7 +59,7 @@ void forget_detached_sources(Plant& plant) {
     }
     if (!is_read) edit.sources[source] = std::nullopt;
   }
-  if (!edit.empty()) plant.models.revise(std::move(edit));
+  if (!edit.empty()) plant.models.revise(edit);
 }
 
 }  // namespace headrace

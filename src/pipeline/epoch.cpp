@@ -18,6 +18,7 @@ EpochRunner::EpochRunner(Store& store, Sessions& sessions, const std::vector<Mod
     if (record.fresh) tables_.push_back({name, true});
   }
   const std::size_t loader = tables_.size() + models.size();
+  nodes.reserve(loader + 1);
   for (const TableNode& table : tables_) {
     nodes.push_back(
         {table.name.text(), {}, {loader}, [this, node = nodes.size()](EpochNumber) { extract(node); }});

@@ -155,7 +155,7 @@ bool Models::fall_back(const ModelPlan& model, const Problem& problem) {
   return true;
 }
 
-void Models::revise(CatalogEdit edit) {
+void Models::revise(const CatalogEdit& edit) {
   const Stopwatch watch;
   runner_.reset();
   const Sessions::Loan session = sessions_->borrow();

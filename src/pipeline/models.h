@@ -22,7 +22,7 @@ class Models {
   Models(std::vector<ModelSettings> settings, Store& store, Sessions& sessions);
 
   // Commits `edit`, which may replace or stop tables, together with all that follows for the models.
-  void revise(CatalogEdit edit);
+  void revise(const CatalogEdit& edit);
   // Call after fresh copies have been recorded.
   void reshape();
   void apply(Epoch epoch);

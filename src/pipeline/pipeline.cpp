@@ -58,7 +58,7 @@ class Pipeline {
         if (!catalog.tables.contains(table.name)) edit.tables[table.name] = TableRecord{.source = link.name};
       }
     }
-    plant.models.revise(std::move(edit));
+    plant.models.revise(edit);
     forget_detached_sources(plant);
 
     for (SourceLink& link : plant.sources) {

@@ -115,7 +115,7 @@ void SourceRunner::handle(const CopyJob::Surveyed& news) {
     log::warning("{}", problem.text());
     edit.tables[table] = stopped(record, problem);
   }
-  if (!edit.empty()) context_.models->revise(std::move(edit));
+  if (!edit.empty()) context_.models->revise(edit);
 }
 
 void SourceRunner::handle(const CopyJob::Restarted& news) {
@@ -132,7 +132,7 @@ void SourceRunner::handle(const CopyJob::Restarted& news) {
   if (edit.tables.empty()) {
     context_.store->commit(*context_.sessions->borrow(), edit);
   } else {
-    context_.models->revise(std::move(edit));
+    context_.models->revise(edit);
   }
   restart_wanted_ = false;
   tables_changed_ = true;
@@ -248,7 +248,7 @@ void SourceRunner::promote() {
     edit.tables[table_name] = TableRecord{.source = name(), .current = table.fresh};
   }
   awaits_promotion_ = false;
-  if (!edit.empty()) context_.models->revise(std::move(edit));
+  if (!edit.empty()) context_.models->revise(edit);
 }
 
 void SourceRunner::fail(const std::exception_ptr& failure) {
@@ -264,7 +264,7 @@ void SourceRunner::fail(const std::exception_ptr& failure) {
     job_wanted_ = restart_wanted_ = true;
     CatalogEdit edit;
     for (const auto& [table, record] : tables()) edit.tables[table] = stopped(record, gap.problem());
-    context_.models->revise(std::move(edit));
+    context_.models->revise(edit);
   } catch (const WriteFailure&) {
     throw;
   } catch (const Error& error) {

@@ -50,6 +50,7 @@ class Verifier {
 
   std::vector<Comparison> models(const std::vector<RelationName>& names) {
     std::vector<ModelSettings> settings;
+    settings.reserve(catalog_.models.size());
     for (const auto& [name, record] : catalog_.models) settings.push_back(record.settings);
     std::vector<Comparison> results;
     for (const ModelPlan& plan : plan_models(*plant_->engine->binder(), known_tables(catalog_), settings)) {
@@ -128,6 +129,7 @@ class Verifier {
 
 std::vector<RelationName> resolve_names(const Catalog& catalog, const std::vector<std::string>& names) {
   std::vector<RelationName> all;
+  all.reserve(catalog.tables.size() + catalog.models.size());
   for (const auto& [name, record] : catalog.tables) all.push_back(name);
   for (const auto& [name, record] : catalog.models) all.push_back({.name = name});
   if (names.empty()) return all;

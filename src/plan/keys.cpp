@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kMostUniqueKeys = 4;
 
 // A cast between integers keeps different values different.
-const Expr& uncast(const Expr& value) {
+Expr uncast(const Expr& value) {
   const bool keeps =
       value.kind() == Expr::Kind::kCast && value.type().is_integer() && value.args()[0].type().is_integer();
   return keeps ? uncast(value.args()[0]) : value;
@@ -30,7 +30,7 @@ std::vector<Fields> renamed_keys(const std::vector<Fields>& keys, const Node& no
 }
 
 std::vector<Fields> join_keys(const Node& node, const Join& join) {
-  const std::vector<Fields> left = unique_keys(node.inputs[0]);
+  std::vector<Fields> left = unique_keys(node.inputs[0]);
   if (join.kind == JoinKind::kSemi || join.kind == JoinKind::kAnti) return left;
   if (join.kind != JoinKind::kInner && join.kind != JoinKind::kLeft) return {};
   const std::vector<Fields> right = unique_keys(node.inputs[1]);

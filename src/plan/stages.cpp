@@ -31,7 +31,7 @@ class Sums {
     const Expr counts = call.filter.value_or(truth(true));
     if (call.function == "count_star") return call.filter ? count(counts) : calls_.front().result;
     const Expr value = call.filter ? only_if(counts, call.args[0]) : call.args[0];
-    const Expr known = count(has_value(value));
+    Expr known = count(has_value(value));
     if (call.function == "count") return known;
     return only_if(compare(known, ">", number(0)), over_known(call, value, known));
   }
@@ -124,7 +124,7 @@ class Splitter {
         extend(input, {{value, found->filter ? only_if(*found->filter, found->args[0]) : found->args[0]}});
     const Call over_values{.result = found->result, .function = found->function, .args = {value}};
     calls.erase(found);
-    const Plan counted = totals(totals(values, merged(keys, {value}), {}), keys, {over_values});
+    Plan counted = totals(totals(values, merged(keys, {value}), {}), keys, {over_values});
     if (calls.empty()) return counted;
     const Fields renamed = fields_like(keys);
     Assignments right = assign(renamed, keys);

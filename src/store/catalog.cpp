@@ -148,6 +148,7 @@ void write_catalog(Session& session, const CatalogEdit& edit) {
   insert(session, kCatalogTable, entries);
 
   std::vector<Exprs> gaps;
+  gaps.reserve(edit.gaps.size());
   const auto instant = [](Micros time) { return plan::literal(iso_8601(time), Type::timestamptz()); };
   for (const GapRecord& gap : edit.gaps)
     gaps.push_back({text(gap.relation), instant(gap.from), instant(gap.to), text(gap.reason)});

@@ -21,6 +21,7 @@ class Stager {
         truncations_(held.truncations) {
     const Fields fields = merged(row_, {sequence_, time_field(), kind_, unchanged_});
     std::vector<Plan> parts;
+    parts.reserve(held.parts.size());
     for (const Plan& part : held.parts) parts.push_back(project(part, assign(fields, part->fields)));
     events_ = union_all(held.omits_values ? fields : without(fields, {unchanged_}), parts);
   }

@@ -111,6 +111,7 @@ Relation& Store::open(Session& session, const RelationRecord& record) {
 std::vector<Relation*> Store::opened() const {
   std::vector<Relation*> all;
   const std::scoped_lock lock(relations_mutex_);
+  all.reserve(relations_.size());
   for (const auto& [number, relation] : relations_) all.push_back(relation.get());
   return all;
 }

@@ -15,7 +15,7 @@ Held ended_copies(Workspace& workspace, const Relation& relation, const Held& ch
   const Plan gone =
       project(retractions(changes.numbered(which)),
               assign(merged(other, {which, weight_field()}), merged(row, {which, weight_field()})));
-  const Held found =
+  Held found =
       workspace.hold(select(join(JoinKind::kInner, relation.matching(workspace, gone, same_keys(row, other)),
                                  gone, conditions_of(same_keys(identity_of(row), identity_of(other)))),
                             {Layout::id(), which, weight_field()}));

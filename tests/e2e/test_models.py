@@ -56,7 +56,7 @@ def test_explain_names_the_tier_of_each_operator(source: Database, project: Proj
     models = {
         "sums": "SELECT code, sum(size) FROM src.item GROUP BY code",
         "middles": "SELECT code, median(size) FROM src.item GROUP BY code",
-        "steps": "WITH RECURSIVE t(n) AS (SELECT size FROM src.item UNION SELECT n + 1 FROM t WHERE n < 3) FROM t",
+        "steps": "WITH RECURSIVE t(n) AS (SELECT size FROM src.item UNION SELECT n // 2 FROM t) FROM t",
     }
     project.configure(source, models=models)
 

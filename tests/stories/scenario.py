@@ -37,7 +37,8 @@ class Scenario:
         commits = "".join(f"  {json.dumps(commit, ensure_ascii=False)},\n" for commit in self.commits)
         return (
             f"[[scenario]]\nname = {json.dumps(self.name)}\nsetup = '''\n{self.setup}\n'''\n"
-            f"commits = [\n{commits}]\nschedule = {json.dumps(self.schedule)}\npath = {json.dumps(self.path)}\n\n"
+            f"commits = [\n{commits}]\nschedule = {json.dumps(self.schedule)}\n"
+            f"path = {json.dumps(self.path)}\n\n"
         ) + "".join(toml_table(f"scenario.models.{name}", vars(model)) for name, model in self.models.items())
 
 

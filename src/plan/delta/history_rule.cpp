@@ -174,7 +174,7 @@ class History::Update {
     const Fields key = fields_like(h_.key_);
     const Fields values = merged(key, h_.overwrite_);
     const auto as_values = [&](const Plan& rows) { return extend(rows, assign(key, h_.key_)); };
-    const Plan before = select(as_values(latest_), values);
+    Plan before = select(as_values(latest_), values);
     const Plan seen = as_values(with_rows(filter(states_, {in_epoch(), has_value(tag_)}), {time_field()}));
     const Plan spans =
         hold(window(union_all(merged(values, {time_field()}), {weighted(before, 1, before_all()), seen}), key,

@@ -62,7 +62,7 @@ class Normalizer {
     if (const auto* op = plan->as<Filter>())
       return push(plan->inputs[0], merged(split({op->condition}), conditions));
     if (const auto* op = plan->as<Join>()) {
-      return is_plain_inner(*op) ? inner_joins(plan, std::move(conditions))
+      return is_plain_inner(*op) ? inner_joins(plan, conditions)
                                  : other_join(*plan, *op, std::move(conditions));
     }
     if (const auto* op = plan->as<Domain>()) {
@@ -113,7 +113,7 @@ class Normalizer {
   }
 
   // Keeps the written order, except that a table waits until an equality ties it to those before.
-  Plan inner_joins(const Plan& plan, Exprs outer) {
+  Plan inner_joins(const Plan& plan, const Exprs& outer) {
     std::vector<Plan> leaves;
     Exprs conditions;
     flatten(plan, leaves, conditions);

@@ -29,8 +29,7 @@ class Pruner {
     const auto* op = plan->as<Aggregate>();
     const Fields made = op != nullptr ? among(plan->fields, fields_in(merged(op->keys, wanted))) : wanted;
     Plan& pruned = done_[{plan.get(), fields_in(made)}];
-    if (!pruned)
-      pruned = std::visit([&](auto copy) { return rebuild(*plan, std::move(copy), made); }, plan->op);
+    if (!pruned) pruned = std::visit([&](const auto& each) { return rebuild(*plan, each, made); }, plan->op);
     return select(pruned, wanted);
   }
 
@@ -61,6 +60,7 @@ class Pruner {
 
   Plan rebuild(const Node& node, Union /*op*/, const Fields& wanted) {
     std::vector<Plan> inputs;
+    inputs.reserve(node.inputs.size());
     for (const Plan& input : node.inputs) inputs.push_back(narrow(input, wanted));
     return union_all(wanted, inputs);
   }

@@ -14,7 +14,7 @@ struct Matches {
 [[nodiscard]] Matches matches_of(const Plan& pairs);
 
 // Spells a join of any kind with inner and left joins and aggregates.
-[[nodiscard]] Plan lower_join(const Join& join, const Plan& left, const Plan& right);
+[[nodiscard]] Plan lower_join(const Join& op, const Plan& left, const Plan& right);
 
 // The distinct values of `fields` in `plan`, as `results`.
 [[nodiscard]] Plan domain_of(const Plan& plan, const Fields& fields, const Fields& results);

@@ -19,15 +19,15 @@ namespace {
 
 using Length = std::int32_t;
 
-const arrow::DataType& storage_of(const arrow::DataType& type) {
-  return type.id() == arrow::Type::EXTENSION ? *dynamic_cast<const arrow::ExtensionType&>(type).storage_type()
-                                             : type;
+int width_of(const arrow::DataType& type) {
+  return type.id() == arrow::Type::EXTENSION
+             ? width_of(*dynamic_cast<const arrow::ExtensionType&>(type).storage_type())
+             : type.byte_width();
 }
 
 class Writer {
  public:
-  explicit Writer(std::shared_ptr<arrow::DataType> type)
-      : type_(std::move(type)), width_(storage_of(*type_).byte_width()) {
+  explicit Writer(std::shared_ptr<arrow::DataType> type) : type_(std::move(type)), width_(width_of(*type_)) {
     if (type_->id() == arrow::Type::LIST) elements_ = std::make_unique<Writer>(type_->field(0)->type());
     if (width_ < 0) require(offsets_.Append(0));
   }
@@ -76,8 +76,7 @@ class Writer {
 }  // namespace
 
 struct RowPacker::Reader {
-  explicit Reader(const arrow::ArrayData& column)
-      : data(&column), width(storage_of(*column.type).byte_width()) {
+  explicit Reader(const arrow::ArrayData& column) : data(&column), width(width_of(*column.type)) {
     if (column.type->id() == arrow::Type::LIST) elements = std::make_unique<Reader>(*column.child_data[0]);
   }
 
