@@ -49,11 +49,12 @@ class Session : public plan::Workspace {
   [[nodiscard]] virtual std::vector<std::string> tables() = 0;
   virtual void create_table(const std::string& table, const std::vector<Column>& columns) = 0;
   virtual void drop_table(const std::string& table) = 0;
+  // Drops `table`, and gives its name to `other`.
+  virtual void replace_table(const std::string& table, const std::string& other) = 0;
+  // For the next statement: a value that counts its rows from 0, in any order.
+  [[nodiscard]] virtual plan::Expr serial() = 0;
   // These return the number of rows.
   virtual std::int64_t insert(const std::string& table, const plan::Plan& rows) = 0;
-  // The same, and gives `number`, a field that `rows` has as NULL, the values from 0 in any order.
-  virtual std::int64_t insert_numbered(const std::string& table, const plan::Plan& rows,
-                                       const plan::Expr& number) = 0;
   // Removes the rows of `scan`, a scan of one internal table, that meet `conditions` with some row of
   // `probe`.
   virtual std::int64_t remove(const plan::Plan& scan, const plan::Plan& probe,

@@ -120,9 +120,10 @@ class Builder {
 
   void fill(const Layout& layout, const Plan& rows) {
     if (!rows) return;
-    const Plan named = plan::project(rows, plan::assign(layout.fields(), rows->fields));
-    session_->insert_numbered(layout.rows_table(), plan::union_all(layout.row_fields(), {named}),
-                              Layout::id());
+    plan::Assignments columns = plan::assign(layout.fields(), rows->fields);
+    columns.emplace_back(Layout::id(), session_->serial());
+    session_->insert(layout.rows_table(),
+                     plan::union_all(layout.row_fields(), {plan::project(rows, columns)}));
   }
 
   Session* session_;

@@ -27,7 +27,7 @@ struct ModelUpdate {
   plan::HistoryCounters counters;
 };
 
-// Works out what the inputs' changes do to a model. Reads the warehouse, and writes nothing to it.
+// Works out what the inputs' changes do to a model. Changes nothing that a reader sees.
 [[nodiscard]] ModelUpdate refresh_model(Session& session, Store& store, const ModelPlan& model,
                                         const ModelRecord& record, InputChanges inputs, const Span& span);
 

@@ -67,11 +67,7 @@ class Reporter {
   }
 
  private:
-  std::int64_t count(const plan::Plan& rows) {
-    return session_
-        ->summary(rows, {{.result = plan::field("rows", Type::bigint()), .function = "count_star"}})
-        .at(0);
-  }
+  std::int64_t count(const plan::Plan& rows) { return session_->summary(rows, {plan::count_rows()}).at(0); }
 
   void add(const RelationName& name, const char* kind, const RelationRecord* stored,
            const std::optional<Stop>& stop, const std::set<std::string>& sources) {

@@ -54,13 +54,17 @@ std::string Layout::rows_table() const { return std::format("rows_{}", record_.n
 std::string Layout::ended_table() const { return std::format("ended_{}", record_.number); }
 std::string Layout::past_table() const { return std::format("past_{}", record_.number); }
 
+std::string Layout::next_table() const { return std::format("next_{}", record_.number); }
+
 bool Layout::is_table_name(const std::string& table) {
-  return table.starts_with("rows_") || table.starts_with("ended_") || table.starts_with("past_");
+  return table.starts_with("rows_") || table.starts_with("ended_") || table.starts_with("past_") ||
+         table.starts_with("next_");
 }
 
 Plan Layout::rows() const { return scan(rows_table(), row_fields(), fields_.size()); }
 Plan Layout::ended() const { return scan(ended_table(), {id()}, 0); }
 Plan Layout::past() const { return scan(past_table(), past_fields(), fields_.size()); }
+Plan Layout::next() const { return scan(next_table(), row_fields(), fields_.size()); }
 Plan Layout::live() const { return without_ended(rows(), ended()); }
 
 Plan Layout::changes_after(Micros time) const {
@@ -83,6 +87,11 @@ void Layout::create(Session& session) const {
   session.create_table(rows_table(), stored_columns(row_fields(), fields_.size()));
   session.create_table(ended_table(), stored_columns({id()}, 0));
   session.create_table(past_table(), stored_columns(past_fields(), fields_.size()));
+}
+
+void Layout::create_next(Session& session) const {
+  session.drop_table(next_table());
+  session.create_table(next_table(), stored_columns(row_fields(), fields_.size()));
 }
 
 Plan without_ended(const Plan& rows, const Plan& ended) {

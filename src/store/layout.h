@@ -14,6 +14,8 @@ namespace headrace {
 //   ended_N   the `id`s of rows that are gone but not yet deleted from rows_N
 //   past_N    kept changes: the columns, with `copies` of the row arriving at `since` and leaving at `until`
 //
+// A rewrite of rows_N is prepared in next_N.
+//
 // Plans made here are right at any time and in any transaction.
 class Layout {
  public:
@@ -34,6 +36,7 @@ class Layout {
   [[nodiscard]] std::string rows_table() const;
   [[nodiscard]] std::string ended_table() const;
   [[nodiscard]] std::string past_table() const;
+  [[nodiscard]] std::string next_table() const;
   [[nodiscard]] std::vector<std::string> tables() const {
     return {rows_table(), ended_table(), past_table()};
   }
@@ -43,6 +46,7 @@ class Layout {
   [[nodiscard]] plan::Plan rows() const;
   [[nodiscard]] plan::Plan ended() const;
   [[nodiscard]] plan::Plan past() const;
+  [[nodiscard]] plan::Plan next() const;
 
   // `rows()` without the ended ones.
   [[nodiscard]] plan::Plan live() const;
@@ -52,6 +56,7 @@ class Layout {
   [[nodiscard]] View view(const plan::Plan& rows) const;
 
   void create(Session& session) const;
+  void create_next(Session& session) const;
 
  private:
   RelationRecord record_;

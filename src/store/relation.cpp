@@ -13,16 +13,15 @@ constexpr std::int64_t kDeleteAtOnceShare = 16;
 
 }  // namespace
 
-Relation::Relation(Layout layout, Session& session, Indexing* indexing) : layout_(std::move(layout)) {
-  const auto count = [] {
-    return plan::Call{.result = plan::field("rows", Type::bigint()), .function = "count_star"};
-  };
+Relation::Relation(Layout layout, Session& session, Indexing* indexing)
+    : layout_(std::move(layout)), indexing_(indexing) {
   const plan::Call last{
       .result = plan::field("last", Type::bigint()), .function = "max", .args = {Layout::id()}};
   const std::vector<std::int64_t> found =
       session
-          .numbers(plan::join(plan::JoinKind::kInner, plan::aggregate(layout_.rows(), {}, {count(), last}),
-                              plan::aggregate(layout_.ended(), {}, {count()}), {}))
+          .numbers(plan::join(plan::JoinKind::kInner,
+                              plan::aggregate(layout_.rows(), {}, {plan::count_rows(), last}),
+                              plan::aggregate(layout_.ended(), {}, {plan::count_rows()}), {}))
           .at(0);
   unfolded_ = found[2];
   rows_ = found[0] - unfolded_;
@@ -46,6 +45,7 @@ Plan Relation::matching(plan::Workspace& workspace, const Plan& probe, const pla
 }
 
 Plan Relation::after(const Update& update) const {
+  if (update.rewritten) return layout_.next();
   return plan::union_all(layout_.row_fields(), {without_ended(before(), update.ended), update.added});
 }
 
@@ -55,9 +55,37 @@ Plan Relation::with_ids(const Plan& rows, const plan::Expr& since) const {
       layout_.row_fields());
 }
 
+Update Relation::rewrite(plan::Workspace& workspace, const plan::Held& ending, const Plan& added) const {
+  auto& session = dynamic_cast<Session&>(workspace);
+  const plan::Keys keys = plan::same_keys(*layout_.key(), *layout_.key());
+  layout_.create_next(session);
+  const Plan numbered =
+      with_ids(plan::extend(added, {{Layout::id(), session.serial()}}), plan::null(Type::bigint()));
+  const Plan staying = plan::restrict(plan::JoinKind::kAnti, before(), ending.plan, keys);
+  const std::int64_t all =
+      session.insert(layout_.next_table(), plan::union_all(layout_.row_fields(), {staying, numbered}));
+  const Plan fresh =
+      plan::filter(layout_.next(), {plan::compare(Layout::id(), ">=", plan::number(next_id_))});
+  const std::int64_t fresh_rows = session.summary(fresh, {plan::count_rows()}).at(0);
+  if (all - fresh_rows != rows_ - ending.rows) throw Inconsistent();
+  const Plan gone = plan::restrict(plan::JoinKind::kSemi, before(), ending.plan, keys);
+  return {.net = plan::union_all(plan::change_fields(fields(), plan::Timing::kNet),
+                                 {plan::weighted(fresh, 1), plan::weighted(gone, -1)}),
+          .ended_rows = ending.rows,
+          .ids_used = fresh_rows,
+          .rewritten = true};
+}
+
 void Relation::load(Session& session, const Update& update, bool keep_changes) {
   if (keep_changes) session.insert(layout_.past_table(), update.past);
-  if (update.ended && (rows_ <= kDeleteAtOnceRows || update.ended_rows >= rows_ / kDeleteAtOnceShare)) {
+  if (update.rewritten) {
+    if (indexing_ != nullptr) index_ = std::make_unique<KeyIndex>(layout_, *indexing_);
+    session.replace_table(layout_.rows_table(), layout_.next_table());
+    session.remove(layout_.ended(), nullptr, {});
+    rows_ += update.ids_used - update.ended_rows;
+    unfolded_ = 0;
+  } else if (update.ended &&
+             (rows_ <= kDeleteAtOnceRows || update.ended_rows >= rows_ / kDeleteAtOnceShare)) {
     rows_ -= remove(session, update.ended);
   } else {
     const std::int64_t ended = session.insert(layout_.ended_table(), update.ended);

@@ -29,6 +29,11 @@ class Relation final : public plan::Input {
   // Makes new rows ready to add. Their `id` field numbers them from 0.
   [[nodiscard]] plan::Plan with_ids(const plan::Plan& rows, const plan::Expr& since) const;
 
+  // Writes what stays and what is added to the next table, which no reader sees until the load. `ending` has
+  // the keys of the rows that end. Throws Inconsistent.
+  [[nodiscard]] Update rewrite(plan::Workspace& workspace, const plan::Held& ending,
+                               const plan::Plan& added) const;
+
   // Requires: a transaction. If that fails, the relation must not be used again.
   void load(Session& session, const Update& update, bool keep_changes);
   // Call once the load is committed.
@@ -43,6 +48,7 @@ class Relation final : public plan::Input {
   std::int64_t rows_ = 0;
   std::int64_t unfolded_ = 0;
   std::int64_t next_id_ = 0;
+  Indexing* indexing_;
   std::unique_ptr<KeyIndex> index_;
 };
 

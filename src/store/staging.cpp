@@ -10,7 +10,6 @@ using namespace plan;  // NOLINT(google-build-using-namespace): this file does n
 
 Expr bigint(const char* label) { return field(label, Type::bigint()); }
 Expr earlier(const Expr& first, const Expr& second) { return call("least", Type::bigint(), {first, second}); }
-Call count_rows() { return {.result = bigint("rows"), .function = "count_star"}; }
 
 class Stager {
  public:

@@ -51,10 +51,15 @@ Update by_row(Workspace& workspace, const Relation& relation, const Plan& change
 Update by_key(Workspace& workspace, const Relation& relation, Plan changes, const Fields& key) {
   const Fields& row = relation.fields();
   // Planning a statement twice costs a small change more than holding it.
-  if (!is_bulk(changes)) changes = workspace.hold(select(changes, change_fields(row, Timing::kNet))).plan;
-  const Held added = workspace.hold(select(insertions(changes), row));
+  const bool bulk = is_bulk(changes);
+  if (!bulk) changes = workspace.hold(select(changes, change_fields(row, Timing::kNet))).plan;
+
   const Held retracted =
       workspace.hold(select(weighted(retractions(changes), -1), merged(key, {weight_field()})));
+  const Plan inserted = select(insertions(changes), row);
+  // Once most rows are deleted, the engine would move the rest anyway.
+  if (bulk && retracted.rows > relation.rows() / 2) return relation.rewrite(workspace, retracted, inserted);
+  const Held added = workspace.hold(inserted);
   const Plan stored = relation.matching(workspace, retracted.plan, same_keys(key, key));
   const Held ended = workspace.hold(select(stored, {Layout::id()}));
   if (ended.rows != retracted.rows) throw Inconsistent();

@@ -20,6 +20,7 @@ struct Update {
   plan::Plan past;   // For the kept changes.
   std::int64_t ended_rows = 0;
   std::int64_t ids_used = 0;
+  bool rewritten = false;  // The relation's next table has all its new rows.
 };
 
 // A change names a row that the relation does not have, so the relation must be made anew.

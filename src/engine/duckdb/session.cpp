@@ -160,17 +160,19 @@ class DuckSession final : public Session {
     connection_.execute("DROP TABLE IF EXISTS " + internal(table));
   }
 
-  std::int64_t insert(const std::string& table, const Plan& rows) override {
-    return rows ? count(std::format("INSERT INTO {} {}", internal(table), print_select(rows))) : 0;
+  void replace_table(const std::string& table, const std::string& other) override {
+    drop_table(table);
+    connection_.execute(std::format("ALTER TABLE {} RENAME TO {}", internal(other), quote_name(table)));
   }
 
   // A sequence can be drawn from in parallel, which row_number() cannot.
-  std::int64_t insert_numbered(const std::string& table, const Plan& rows,
-                               const plan::Expr& number) override {
-    connection_.execute("CREATE OR REPLACE TEMPORARY SEQUENCE _headrace_numbers MINVALUE 0");
-    const plan::Expr next =
-        plan::call("nextval", Type::bigint(), {plan::literal("_headrace_numbers", Type::text())});
-    return insert(table, plan::extend(rows, {{number, next}}));
+  plan::Expr serial() override {
+    connection_.execute("CREATE OR REPLACE TEMPORARY SEQUENCE _headrace_serial MINVALUE 0");
+    return plan::call("nextval", Type::bigint(), {plan::literal("_headrace_serial", Type::text())});
+  }
+
+  std::int64_t insert(const std::string& table, const Plan& rows) override {
+    return rows ? count(std::format("INSERT INTO {} {}", internal(table), print_select(rows))) : 0;
   }
 
   std::int64_t remove(const Plan& scan, const Plan& probe, const plan::Exprs& conditions) override {

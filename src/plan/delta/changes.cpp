@@ -92,6 +92,8 @@ Exprs sortable_identity_of(const Fields& row) {
   return values;
 }
 
+Call count_rows() { return {.result = field("rows", Type::bigint()), .function = "count_star"}; }
+
 Call sum_of(const Expr& result, const Expr& term) {
   return {.result = result, .function = "sum", .args = {term}};
 }

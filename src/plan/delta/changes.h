@@ -45,6 +45,7 @@ enum class Timing : std::uint8_t { kNet, kTimed };
 // The same for sorting.
 [[nodiscard]] Exprs sortable_identity_of(const Fields& row);
 
+[[nodiscard]] Call count_rows();
 [[nodiscard]] Call sum_of(const Expr& result, const Expr& term);
 [[nodiscard]] Call running_sum(const Expr& result, const Expr& term, const Exprs& order);
 [[nodiscard]] Call neighbour(const char* lead_or_lag, const Expr& result, const Expr& value,
