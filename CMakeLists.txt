@@ -20,6 +20,7 @@ find_package(Threads REQUIRED)
 find_package(Arrow REQUIRED)
 find_package(AdbcDriverManager REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(mimalloc REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PostgreSQL REQUIRED)
 find_package(spdlog REQUIRED)
@@ -45,4 +46,4 @@ headrace_layer(cli USES pipeline serve LINKS CLI11::CLI11 nlohmann_json::nlohman
 target_compile_definitions(cli PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
 
 add_executable(headrace src/cli/main.cpp)
-target_link_libraries(headrace PRIVATE cli)
+target_link_libraries(headrace PRIVATE cli mimalloc)

@@ -16,6 +16,7 @@ dependencies:
   - libarrow=25.0.0
   - libduckdb=1.5.1
   - libpq=18.6
+  - mimalloc=3.2.7
   - nlohmann_json=3.12.0
   - spdlog=1.17.0
   - tomlplusplus=3.3.0

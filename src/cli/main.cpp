@@ -1,3 +1,6 @@
+// Planning small statements is mostly allocation, so every library's `new` goes to a faster allocator.
+#include <mimalloc-new-delete.h>
+
 #include <csignal>
 #include <exception>
 

@@ -104,7 +104,12 @@ struct RowPacker::Reader {
 };
 
 bool is_packable(const Type& type) {
-  if (type.is_list()) return is_packable(type.element());
+  // DuckDB garbles the types that Arrow has only as extensions, such as BOOLEAN, when they are in a list.
+  if (type.is_list()) {
+    const Type element = type.element();
+    return element == Type::text() || element.is_float() || element.is_decimal() ||
+           (element.is_integer() && !element.name.ends_with("HUGEINT"));
+  }
   // Not INTERVAL: Arrow counts its time in nanoseconds, which overflow.
   constexpr std::array<std::string_view, 10> kOthers{"BOOLEAN",
                                                      "VARCHAR",
