@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from testbed import Database, Model, Project, wait_until
+from testbed import Database, Model, Project, Server, wait_until
 from testbed.project import connect_duckdb
 
 ITEM = "CREATE TABLE item (id int PRIMARY KEY, code text, size int); INSERT INTO item VALUES (1, 'a', 1)"
@@ -113,6 +113,24 @@ def test_a_failing_model_stops_alone_and_catches_up_with_every_version(
     project.catch_up()
     assert project.rows("SELECT number FROM numbers ORDER BY version") == [(1,), (2,), (3,), (4,)]
     assert project.rows("FROM total") == [(4,)]
+    project.call("verify")
+
+
+def test_a_history_over_two_sources(own_server: Server, source: Database, project: Project) -> None:
+    other = own_server.admin
+    source.execute(ITEM)
+    other.execute("CREATE TABLE price (id int PRIMARY KEY, cents int); INSERT INTO price VALUES (1, 10)")
+    worth = "SELECT id, size * cents AS worth FROM src.item JOIN other.price USING (id)"
+    project.configure(source, models={"worth": Model(worth, key=["id"], history=True, refresh="incremental")})
+    with (project.folder / "headrace.toml").open("a") as settings:
+        settings.write(f'[sources.other]\nurl = "{other.url}"\n')
+    project.catch_up()
+    other.execute("UPDATE price SET cents = 20")
+    project.catch_up()
+    source.execute("UPDATE item SET size = 2; UPDATE item SET size = 3")
+    project.catch_up()
+    assert project.rows("SELECT worth FROM worth ORDER BY version") == [(10,), (20,), (40,), (60,)]
+    assert project.rows("FROM worth WHERE valid_to <= valid_from") == []
     project.call("verify")
 
 
