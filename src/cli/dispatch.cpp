@@ -135,12 +135,14 @@ Project load_project(const Invocation& invocation, Output& output, Purpose purpo
   throw Error(problems.back());
 }
 
-Lock take_run_lock(const Project& project) {
+Lock take_run_lock(const Project& project, const Invocation& invocation) {
   prepare_state_folder(project);
   if (auto lock = Lock::try_take(run_lock(project.folder))) return std::move(*lock);
-  throw Error({.what = "cannot run " + project.folder.string(),
+  throw Error({.what = std::format("cannot {} in {}", invocation.command, project.folder.string()),
                .cause = "another `headrace run` is already running in this project",
-               .fix = "use `headrace wait` to catch up with it, or stop it first"});
+               .fix = invocation.command == "run"
+                          ? "use `headrace wait` to catch up with it, or stop it first"
+                          : "stop it first"});
 }
 
 std::unique_ptr<Host> Host::open(const Project& project, const std::stop_token& stop) {

@@ -21,7 +21,7 @@ namespace headrace::cli {
                                    Purpose purpose = Purpose::kAny);
 
 // Throws if another `run` has it.
-[[nodiscard]] serve::Lock take_run_lock(const Project& project);
+[[nodiscard]] serve::Lock take_run_lock(const Project& project, const Invocation& invocation);
 
 // The warehouse, open for writing, and the control socket in front of it.
 class Host {

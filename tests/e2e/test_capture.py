@@ -343,7 +343,9 @@ def test_an_idle_run_stays_connected_frees_the_log_and_lets_the_server_stop(proj
         project.configure(source)
         project.start()
         project.catch_up()
-        sender = source.execute(f"SELECT active_pid {SLOT}")
+        streaming = "SELECT pid FROM pg_stat_replication WHERE state = 'streaming'"
+        wait_until(lambda: source.execute(streaming), "the stream")  # A first backlog may come in batches.
+        sender = source.execute(streaming)
         end = other.execute(
             "CREATE TABLE noise AS SELECT 1; SELECT FROM pg_sleep(2); SELECT pg_current_wal_lsn()"
         )

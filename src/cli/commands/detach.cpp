@@ -10,7 +10,7 @@ namespace {
 
 int start(const Invocation& invocation, Output& output) {
   const Project project = load_project(invocation, output);
-  const serve::Lock lock = take_run_lock(project);
+  const serve::Lock lock = take_run_lock(project, invocation);
   const std::vector<std::string> removed = detach_source(project, invocation.arguments.at(0));
   for (const std::string& each : removed) output.result(std::format("removed {}\n", each));
   if (removed.empty()) output.result("the source holds nothing of this project's\n");

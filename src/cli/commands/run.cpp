@@ -13,7 +13,7 @@ int start(const Invocation& invocation, Output& output) {
     options.drop_history = absl::StrSplit(names->second, ',');
   }
   const Project project = load_project(invocation, output);
-  const serve::Lock lock = take_run_lock(project);
+  const serve::Lock lock = take_run_lock(project, invocation);
   if (const auto host = Host::open(project, signals.token())) host->run(options, signals.token());
   if (options.once && signals.token().stop_requested()) {
     throw Error(
