@@ -125,7 +125,15 @@ void Connection::stream(const std::string& sql, const std::function<void(const B
   const auto reader = require(arrow::ImportRecordBatchReader(&stream));
   for (const auto& batch : *reader) {
     if (!batch.ok()) fail(batch.status().message());
-    consume(*batch);
+    try {
+      consume(*batch);
+    } catch (...) {
+      // A parallel statement that is merely dropped can leave tasks behind that fail another one.
+      interrupt();
+      for (Batch rest; reader->ReadNext(&rest).ok() && rest;) {
+      }
+      throw;
+    }
   }
 }
 

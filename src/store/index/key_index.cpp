@@ -90,9 +90,12 @@ void KeyIndex::fill(const Plan& rows, const std::stop_token& stop) {
   const std::scoped_lock turn(indexing_->one_fill_at_a_time);
   const Stopwatch watch;
   try {
-    indexing_->engine->connect()->read(rows, [&](const Batch& batch) {
-      if (stop.stop_requested() || !add(batch)) throw Error({.what = "it is not wanted or does not fit"});
+    // Always read to the end: DuckDB 1.5.1 can fail fatally after a parallel read is left in the middle.
+    bool wanted = !stop.stop_requested();
+    indexing_->engine->connect()->read(wanted ? rows : nullptr, [&](const Batch& batch) {
+      wanted = wanted && !stop.stop_requested() && add(batch);
     });
+    if (!wanted) throw Error({.what = "it is not wanted or does not fit"});
     log::debug("indexed {} in {:.2f} s", layout_->rows_table(), watch.elapsed().count());
     const std::scoped_lock lock(mutex_);
     if (cache_) cache_->end_fill();
