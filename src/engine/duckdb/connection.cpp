@@ -7,6 +7,7 @@
 #include <arrow/record_batch.h>
 
 #include <cerrno>
+#include <utility>
 
 #include "base/log.h"
 #include "change/arrow.h"
@@ -121,10 +122,14 @@ void Connection::stream(const std::string& sql, const std::function<void(const B
   Statement statement(connection_.get(), sql);
   call(AdbcStatementSetSqlQuery, statement.get(), sql.c_str());
   ArrowArrayStream stream{};
+  (void)take_interrupt();
   call(AdbcStatementExecuteQuery, statement.get(), &stream, nullptr);
   const auto reader = require(arrow::ImportRecordBatchReader(&stream));
   for (const auto& batch : *reader) {
-    if (!batch.ok()) fail(batch.status().message());
+    if (!batch.ok()) {
+      if (batch.status().message().starts_with("INTERRUPT") && !take_interrupt()) throw LostError();
+      fail(batch.status().message());
+    }
     try {
       consume(*batch);
     } catch (...) {
@@ -168,6 +173,15 @@ void Connection::append(const TableAddress& table, std::span<const Batch> batche
   call(AdbcStatementExecuteQuery, statement.get(), nullptr, nullptr);
 }
 
-void Connection::interrupt() { AdbcConnectionCancel(connection_.get(), nullptr); }
+void Connection::interrupt() {
+  const std::scoped_lock lock(interrupt_mutex_);
+  interrupted_ = true;
+  AdbcConnectionCancel(connection_.get(), nullptr);
+}
+
+bool Connection::take_interrupt() {
+  const std::scoped_lock lock(interrupt_mutex_);
+  return std::exchange(interrupted_, false);
+}
 
 }  // namespace headrace::duckdb

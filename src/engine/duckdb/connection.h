@@ -4,12 +4,14 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
 #include "change/events.h"
 
 struct AdbcDatabase;
@@ -37,6 +39,13 @@ struct TableAddress {
   std::string table;
 };
 
+// When one of DuckDB's threads fails after the first rows of a stream, it interrupts the others, and the
+// reader may get only that.
+class LostError : public Error {
+ public:
+  LostError() : Error({.what = "DuckDB refused a statement", .cause = "it failed after its first rows"}) {}
+};
+
 // Use from one thread at a time, except for `interrupt`.
 class Connection {
  public:
@@ -46,6 +55,7 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
 
   void execute(const std::string& sql);
+  // May throw LostError.
   void stream(const std::string& sql, const std::function<void(const Batch&)>& consume);
   // Requires: every result column is VARCHAR. NULL reads as empty text.
   std::vector<std::vector<std::string>> texts(const std::string& sql);
@@ -57,7 +67,11 @@ class Connection {
   void interrupt();
 
  private:
+  [[nodiscard]] bool take_interrupt();
+
   std::unique_ptr<AdbcConnection> connection_;
+  std::mutex interrupt_mutex_;
+  bool interrupted_ = false;
 };
 
 }  // namespace headrace::duckdb

@@ -8,6 +8,7 @@
 #include <array>
 #include <cstdint>
 #include <format>
+#include <optional>
 #include <string_view>
 
 #include "base/error.h"
@@ -155,7 +156,7 @@ void deliver(const arrow::RecordBatch& batch, AnswerSink& sink) {
 }  // namespace
 
 void answer(Connection& connection, const std::string& sql, CellEncoding encoding, AnswerSink& sink) {
-  const ReadOnlyTransaction transaction(connection);
+  std::optional<ReadOnlyTransaction> transaction(std::in_place, connection);
   std::string_view rest = sql;
   const Select select = consume_keyword(rest, "explain") ? explain(connection, rest) : vet(connection, sql);
   const std::vector<Column> columns = bind_columns(connection, select);
@@ -169,7 +170,16 @@ void answer(Connection& connection, const std::string& sql, CellEncoding encodin
   }
   const std::string printing = std::format("SELECT {} FROM {} AS answer({})", joined(cells, ", "),
                                            select.table(), joined(names, ", "));
-  in_users_terms([&] { connection.stream(printing, [&](const Batch& batch) { deliver(*batch, sink); }); });
+  in_users_terms([&] {
+    try {
+      connection.stream(printing, [&](const Batch& batch) { deliver(*batch, sink); });
+    } catch (const LostError&) {
+      // With a result of one row, it fails before it streams, and says why.
+      transaction.emplace(connection);
+      connection.execute(std::format("SELECT max(hash(answer)) FROM ({}) AS answer", printing));
+      throw;
+    }
+  });
 }
 
 }  // namespace headrace::duckdb

@@ -4,6 +4,7 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "base/log.h"
 
@@ -75,25 +76,29 @@ void KeyIndex::want(const plan::Exprs& key, std::int64_t rows) {
       static_cast<std::int64_t>(RowCache::least_bytes(count, layout_->fields().size(), keys_.size() + 1));
   if (rows > kMostRows || indexing_->used_bytes + needed - accounted_bytes_ > indexing_->budget_bytes) return;
   keys_.push_back(key);
-  cache_->begin_fill(keys_.size(), count);
+  cache_->add_key(count);
   account();
-  const Plan all = hashed(layout_->live());
+  const bool first = keys_.size() == 1;
+  const Plan all =
+      first ? hashed(layout_->live())
+            : plan::project(layout_->live(), {Layout::id(), {plan::field_like(hash_of(key)), hash_of(key)}});
+  const Adder adder = first ? &RowCache::add : &RowCache::add_to_last_key;
   if (!indexing_->eager) {
-    filler_ = std::jthread([this, all](const std::stop_token& stop) { fill(all, stop); });
+    filler_ = std::jthread([this, all, adder](const std::stop_token& stop) { fill(all, adder, stop); });
     return;
   }
   lock.unlock();
-  fill(all, {});
+  fill(all, adder, {});
 }
 
-void KeyIndex::fill(const Plan& rows, const std::stop_token& stop) {
+void KeyIndex::fill(const Plan& rows, Adder adder, const std::stop_token& stop) {
   const std::scoped_lock turn(indexing_->one_fill_at_a_time);
   const Stopwatch watch;
   try {
     // Always read to the end: DuckDB 1.5.1 can fail fatally after a parallel read is left in the middle.
     bool wanted = !stop.stop_requested();
     indexing_->engine->connect()->read(wanted ? rows : nullptr, [&](const Batch& batch) {
-      wanted = wanted && !stop.stop_requested() && add(batch);
+      wanted = wanted && !stop.stop_requested() && add(batch, adder);
     });
     if (!wanted) throw Error({.what = "it is not wanted or does not fit"});
     log::debug("indexed {} in {:.2f} s", layout_->rows_table(), watch.elapsed().count());
@@ -114,7 +119,7 @@ void KeyIndex::apply(Session& session, const Plan& added, const Plan& ended) {
     const std::scoped_lock lock(mutex_);
     if (cache_) cache_->remove(first_column<std::int64_t>(batch));
   });
-  session.read(hashed(added), [&](const Batch& batch) { add(batch); });
+  session.read(hashed(added), [&](const Batch& batch) { add(batch, &RowCache::add); });
 }
 
 Plan KeyIndex::hashed(const Plan& rows) const {
@@ -124,9 +129,9 @@ Plan KeyIndex::hashed(const Plan& rows) const {
   return plan::project(rows, columns);
 }
 
-bool KeyIndex::add(const Batch& batch) {
+bool KeyIndex::add(const Batch& batch, Adder adder) {
   const std::scoped_lock lock(mutex_);
-  if (cache_) cache_->add(batch);
+  if (cache_) std::invoke(adder, *cache_, batch);
   account();
   if (cache_ && indexing_->used_bytes > indexing_->budget_bytes) {
     log::info(

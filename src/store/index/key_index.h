@@ -43,11 +43,13 @@ class KeyIndex {
   void apply(Session& session, const plan::Plan& added, const plan::Plan& ended);
 
  private:
+  using Adder = void (RowCache::*)(const Batch&);
+
   void want(const plan::Exprs& key, std::int64_t rows);
-  void fill(const plan::Plan& rows, const std::stop_token& stop);
+  void fill(const plan::Plan& rows, Adder adder, const std::stop_token& stop);
   [[nodiscard]] plan::Plan hashed(const plan::Plan& rows) const;
   // Returns false once the index has been given up.
-  bool add(const Batch& batch);
+  bool add(const Batch& batch, Adder adder);
   void account();
 
   const Layout* layout_;

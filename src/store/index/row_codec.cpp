@@ -8,12 +8,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "change/arrow.h"
+#include "store/index/varint.h"
 
-// A value is a byte that says whether it is NULL, and then, unless it is: its fixed bytes; or a length
-// and that many bytes; or, for a list, a length and that many values.
+// A value is its length plus one, or 0 for NULL, and then that many bytes or, for a list, values. A value of
+// fixed width leaves out its trailing zero bytes, which are most of a small number.
 namespace headrace {
 namespace {
 
@@ -33,17 +33,14 @@ class Writer {
   }
 
   void take(const char*& bytes) {
-    const bool present = *bytes++ != 0;
-    require(valid_.Append(present));
+    const std::size_t tag = take_varint(bytes);
+    require(valid_.Append(tag != 0));
+    const auto length = static_cast<Length>(tag == 0 ? 0 : tag - 1);
     if (width_ >= 0) {
-      require(present ? values_.Append(bytes, width_) : values_.Advance(width_));
-      if (present) bytes += width_;
+      require(values_.Advance(width_));
+      std::copy_n(bytes, length, values_.mutable_data() + values_.length() - width_);
+      bytes += length;
       return;
-    }
-    Length length = 0;
-    if (present) {
-      std::memcpy(&length, bytes, sizeof length);
-      bytes += sizeof length;
     }
     require(offsets_.Append(end_ += length));
     if (elements_) {
@@ -80,21 +77,21 @@ struct RowPacker::Reader {
     if (column.type->id() == arrow::Type::LIST) elements = std::make_unique<Reader>(*column.child_data[0]);
   }
 
-  void put(std::int64_t row, std::string& bytes) const {
-    const bool present = data->IsValid(row);
-    bytes.push_back(static_cast<char>(present));
-    if (!present) return;
-    if (width >= 0) {
-      bytes.append(data->GetValues<char>(1, (data->offset + row) * width), static_cast<std::size_t>(width));
-      return;
-    }
-    const Length start = data->GetValues<Length>(1)[row];
-    const Length length = data->GetValues<Length>(1)[row + 1] - start;
-    bytes.append(std::bit_cast<std::array<char, sizeof length>>(length).data(), sizeof length);
-    if (elements) {
-      for (Length i = 0; i < length; ++i) elements->put(start + i, bytes);
-    } else if (length > 0) {
-      bytes.append(data->GetValues<char>(2, start), static_cast<std::size_t>(length));
+  void put(std::int64_t row, RowPacker& to) const {
+    if (!data->IsValid(row)) {
+      to.put(0, {});
+    } else if (width >= 0) {
+      std::string_view value(data->GetValues<char>(1, (data->offset + row) * width),
+                             static_cast<std::size_t>(width));
+      while (value.ends_with('\0')) value.remove_suffix(1);
+      to.put(value.size() + 1, value);
+    } else {
+      const Length start = data->GetValues<Length>(1)[row];
+      const Length end = data->GetValues<Length>(1)[row + 1];
+      const auto length = static_cast<std::size_t>(end - start);
+      to.put(length + 1,
+             elements || length == 0 ? "" : std::string_view(data->GetValues<char>(2, start), length));
+      for (Length element = start; elements && element < end; ++element) elements->put(element, to);
     }
   }
 
@@ -131,10 +128,18 @@ RowPacker::RowPacker(const Batch& batch, int columns) {
 
 RowPacker::~RowPacker() = default;
 
-const std::string& RowPacker::pack(std::int64_t row) {
-  bytes_.clear();
-  for (const Reader& reader : readers_) reader.put(row, bytes_);
-  return bytes_;
+std::string_view RowPacker::pack(std::int64_t row) {
+  used_ = 0;
+  for (const Reader& reader : readers_) reader.put(row, *this);
+  return {bytes_.data(), used_};
+}
+
+void RowPacker::put(std::size_t tag, std::string_view value) {
+  const std::size_t most = used_ + kMostVarintBytes + value.size();
+  if (most > bytes_.size()) bytes_.resize(2 * most);
+  char* end = &bytes_[used_];
+  put_varint(end, tag);
+  used_ = static_cast<std::size_t>(std::ranges::copy(value, end).out - bytes_.data());
 }
 
 Batch unpack_rows(const std::shared_ptr<arrow::Schema>& schema, std::span<const char* const> rows) {

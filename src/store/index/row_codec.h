@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "change/events.h"
@@ -13,7 +14,7 @@ namespace arrow {
 class Schema;
 }
 
-// Rows as bytes, so that one row is one allocation and one cache miss.
+// Rows as bytes, so that one row lies in one place and takes little room.
 namespace headrace {
 
 // Whether values of the type come back exactly after a trip through Arrow and these functions.
@@ -29,13 +30,16 @@ class RowPacker {
   RowPacker& operator=(const RowPacker&) = delete;
 
   // Valid until the next call.
-  [[nodiscard]] const std::string& pack(std::int64_t row);
-
-  struct Reader;
+  [[nodiscard]] std::string_view pack(std::int64_t row);
 
  private:
+  struct Reader;
+
+  void put(std::size_t tag, std::string_view value);
+
   std::vector<Reader> readers_;
   std::string bytes_;
+  std::size_t used_ = 0;
 };
 
 [[nodiscard]] Batch unpack_rows(const std::shared_ptr<arrow::Schema>& schema,

@@ -135,9 +135,16 @@ TEST_F(UserQuery, ErrorsShowOnlyTheUsersSql) {
 }
 
 TEST_F(UserQuery, AnErrorAfterManyRowsIsNotTakenForTheEnd) {
-  EXPECT_THAT(
-      [&] { ask("SELECT CASE WHEN i < 900000 THEN i ELSE error('too far') END FROM range(1000000) r(i)"); },
-      ThrowsMessage<Error>(HasSubstr("too far")));
+  // The error is another thread's, so what the reader sees of it depends on a race.
+  for (int attempt = 0; attempt < 20; ++attempt) {
+    std::string failure;
+    try {
+      ask("SELECT CASE WHEN i < 200000 THEN i ELSE error('too far') END FROM range(1000000) r(i)");
+    } catch (const Error& error) {
+      failure = error.what();
+    }
+    ASSERT_THAT(failure, HasSubstr("too far"));
+  }
 }
 
 }  // namespace
