@@ -15,7 +15,8 @@ from bench.workloads.workload import MARK
 from testbed import Row
 
 CHANGES_PER_SECOND = 5000
-WARM_UP_SECONDS = 3
+# After a start, the indexes are filled under the load. That stretch is reported apart.
+WARM_UP_SECONDS = 15
 AGE = "SELECT extract(epoch FROM now()) - extract(epoch FROM written) AS age FROM {}marker"
 
 
@@ -48,17 +49,25 @@ def sample(
 
     The reader's server takes the time, so starting the client does not count.
     """
-    ages: list[float] = []
-    orders = "SELECT last_value FROM orders_id_seq"
-    with steady_load(stage, "CALL step()", CHANGES_PER_SECOND / CHANGES_PER_STEP):
-        time.sleep(WARM_UP_SECONDS)
-        start, first_order = time.monotonic(), stage.source.number(orders)
-        while time.monotonic() < start + seconds or len(ages) < 2:
+
+    def ages_for(seconds: float) -> list[float]:
+        ages: list[float] = []
+        end = time.monotonic() + seconds
+        while time.monotonic() < end or len(ages) < 2:
             time.sleep(random.uniform(0, 0.2))
             ages.append(float(read_age()[0][0]))
+        return ages
+
+    orders = "SELECT last_value FROM orders_id_seq"
+    with steady_load(stage, "CALL step()", CHANGES_PER_SECOND / CHANGES_PER_STEP):
+        time.sleep(1)  # Until the first mark is written, the newest one is old.
+        cold = ages_for(min(WARM_UP_SECONDS, seconds))
+        start, first_order = time.monotonic(), stage.source.number(orders)
+        ages = ages_for(seconds)
         rate = (stage.source.number(orders) - first_order) * CHANGES_PER_STEP / (time.monotonic() - start)
     centiles = statistics.quantiles(ages, n=100, method="inclusive")
     report.line(f"{name}, load reached", figure(rate, " changes/s"), f"{len(ages)} samples")
+    report.line(f"{name}, worst while warming up", milliseconds(max(cold)))
     report.line(f"{name}, median", milliseconds(centiles[49]))
     report.line(f"{name}, p99", milliseconds(centiles[98], target))
 

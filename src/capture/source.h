@@ -46,7 +46,8 @@ class GapError : public Error {
 // `fraction` is the share of the table that has been read.
 using RowSink = std::function<void(std::size_t worker, Batch rows, double fraction)>;
 
-// A source's tables as they stood at one position. Use from one thread.
+// A source's tables as they stood at one position. Up to `copy_workers` threads may each read a table of
+// their own.
 class Snapshot {
  public:
   virtual ~Snapshot() = default;

@@ -1,9 +1,11 @@
 #include "pipeline/copy_job.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "base/failpoint.h"
+#include "base/threads.h"
 #include "store/copy_writer.h"
 
 namespace headrace {
@@ -44,32 +46,40 @@ void CopyJob::run(Source& source, Store& store, const CopyOrder& order, const st
   const std::unique_ptr<Snapshot> snapshot = order.restart_log ? source.start(stop) : source.snapshot(stop);
   failpoint("snapshot taken");
   if (order.restart_log) post(Restarted{snapshot->position()});
-  CopyWriter writer(store, order.workers);
-  std::mutex progress_mutex;
-  for (const RelationName& name : to_copy) {
-    CopyProgress progress{.table = name.text()};
-    const auto report = [&](std::int64_t rows, double fraction, bool done) {
-      const std::scoped_lock lock(progress_mutex);
-      progress = {progress.table, std::max(progress.rows, rows), std::max(progress.fraction, fraction), done};
-      if (order.on_progress) order.on_progress(progress);
-    };
-    try {
-      const Table table = snapshot->describe(name);
-      writer.begin(table);
-      snapshot->copy(
-          table,
-          [&](std::size_t worker, const Batch& rows, double fraction) {
-            report(writer.add(worker, rows), fraction, false);
-            failpoint("copying");
-          },
-          stop);
-      Copied copied{{table, writer.finish(), snapshot->position().offset}};
-      failpoint("table copied");
-      report(0, 1, true);
-      post(std::move(copied));
-    } catch (const TableError& error) {
-      post(Failed{name, error.problem()});
-    }
+  // Side by side, because a small table is mostly round trips and commits.
+  std::atomic<std::size_t> next = 0;
+  side_by_side(std::min(order.workers, to_copy.size()), stop,
+               [&](std::size_t, const std::stop_token& aborted) {
+                 CopyWriter writer(store, order.workers);
+                 for (std::size_t table = next++; table < to_copy.size(); table = next++)
+                   copy(*snapshot, writer, to_copy[table], order, aborted);
+               });
+}
+
+void CopyJob::copy(Snapshot& snapshot, CopyWriter& writer, const RelationName& name, const CopyOrder& order,
+                   const std::stop_token& stop) {
+  CopyProgress progress{.table = name.text()};
+  const auto report = [&](std::int64_t rows, double fraction, bool done) {
+    const std::scoped_lock lock(progress_mutex_);
+    progress = {progress.table, std::max(progress.rows, rows), std::max(progress.fraction, fraction), done};
+    if (order.on_progress) order.on_progress(progress);
+  };
+  try {
+    const Table table = snapshot.describe(name);
+    writer.begin(table);
+    snapshot.copy(
+        table,
+        [&](std::size_t worker, const Batch& rows, double fraction) {
+          report(writer.add(worker, rows), fraction, false);
+          failpoint("copying");
+        },
+        stop);
+    Copied copied{{table, writer.finish(), snapshot.position().offset}};
+    failpoint("table copied");
+    report(0, 1, true);
+    post(std::move(copied));
+  } catch (const TableError& error) {
+    post(Failed{name, error.problem()});
   }
 }
 

@@ -12,6 +12,7 @@
 #include "capture/source.h"
 #include "pipeline/bell.h"
 #include "pipeline/reports.h"
+#include "store/copy_writer.h"
 #include "store/store.h"
 
 namespace headrace {
@@ -56,9 +57,12 @@ class CopyJob {
 
  private:
   void run(Source& source, Store& store, const CopyOrder& order, const std::stop_token& stop);
+  void copy(Snapshot& snapshot, CopyWriter& writer, const RelationName& name, const CopyOrder& order,
+            const std::stop_token& stop);
   void post(News news);
 
   Bell* bell_;
+  std::mutex progress_mutex_;
   std::mutex mutex_;
   std::vector<News> news_;
   std::jthread thread_;

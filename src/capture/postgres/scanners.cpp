@@ -4,21 +4,15 @@
 
 #include <exception>
 #include <format>
-#include <future>
-#include <mutex>
 #include <ranges>
 #include <utility>
 
 #include "base/text.h"
+#include "base/threads.h"
 #include "capture/source.h"
 
 namespace headrace::postgres {
 namespace {
-
-using namespace std::chrono_literals;
-
-// The longest that we keep another session waiting, roughly.
-constexpr auto kWatchInterval = 100ms;
 
 TableError copy_error(const TablePlan& plan, std::string cause, Retry retry) {
   return TableError(
@@ -37,8 +31,17 @@ void Scanners::scan(const CatalogTable& table, const TablePlan& plan,
     lock(table, plan, stop);
     const std::size_t workers = prepare(*connections_.front());
     for (std::size_t worker = 1; worker < workers; ++worker) enter_snapshot(worker, stop);
-    run(plan, workers, work, stop);
-    for (std::size_t worker = 0; worker < workers; ++worker) connections_[worker]->query("COMMIT", stop);
+    side_by_side(
+        workers, stop,
+        [&](std::size_t worker, const std::stop_token& aborted) {
+          work(worker, *connections_[worker], aborted);
+        },
+        [&] {
+          if (give_way(workers))
+            throw copy_error(plan, "gave way to a session that waited for its lock", Retry::kLater);
+        });
+    connections_.resize(1);
+    connections_.front()->query("COMMIT", stop);
   } catch (const ServerError& error) {
     if (error.is(sqlstate::kLockTimeout))
       throw copy_error(plan, "another session has locked it", Retry::kLater);
@@ -82,35 +85,6 @@ void Scanners::lock(const CatalogTable& table, const TablePlan& plan, const std:
       now->fingerprint.storage != plan.fingerprint.storage) {
     throw changed();
   }
-}
-
-void Scanners::run(const TablePlan& plan, std::size_t workers, const Work& work,
-                   const std::stop_token& stop) {
-  std::stop_source abort;
-  const std::stop_callback pass_on(stop, [&] { abort.request_stop(); });
-  std::once_flag failed;
-  std::exception_ptr failure;
-  const auto run_worker = [&](std::size_t worker) {
-    try {
-      work(worker, *connections_[worker], abort.get_token());
-    } catch (...) {
-      std::call_once(failed, [&] { failure = std::current_exception(); });
-      abort.request_stop();
-    }
-  };
-  std::vector<std::future<void>> running;
-  running.reserve(workers);
-  const absl::Cleanup stop_workers = [&] { abort.request_stop(); };
-  for (std::size_t worker = 0; worker < workers; ++worker) {
-    running.push_back(std::async(std::launch::async, run_worker, worker));
-  }
-  for (const auto& worker : running) {
-    while (worker.wait_for(kWatchInterval) != std::future_status::ready) {
-      if (give_way(workers))
-        throw copy_error(plan, "gave way to a session that waited for its lock", Retry::kLater);
-    }
-  }
-  if (failure) std::rethrow_exception(failure);
 }
 
 // Ends the sessions from outside, since a worker may be held up in its sink.

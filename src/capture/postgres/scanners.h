@@ -22,7 +22,7 @@ class Scanners {
   Scanners(Server& server, std::string snapshot);
 
   // Locks the table, makes sure that it still is what the snapshot saw, and calls `work` on as many
-  // threads as `prepare` asks for. Throws TableError for what concerns only this table.
+  // threads as `prepare` asks for, which may be none. Throws TableError for what concerns only this table.
   void scan(const CatalogTable& table, const TablePlan& plan,
             const std::function<std::size_t(Connection&)>& prepare, const Work& work,
             const std::stop_token& stop);
@@ -30,7 +30,7 @@ class Scanners {
  private:
   Connection& enter_snapshot(std::size_t worker, const std::stop_token& stop);
   void lock(const CatalogTable& table, const TablePlan& plan, const std::stop_token& stop);
-  void run(const TablePlan& plan, std::size_t workers, const Work& work, const std::stop_token& stop);
+
   bool give_way(std::size_t workers);
 
   Server& server_;

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <atomic>
 #include <format>
+#include <map>
+#include <mutex>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "base/text.h"
@@ -101,7 +104,7 @@ class PostgresSnapshot final : public Snapshot {
     if (temporary) replication->query("DROP_REPLICATION_SLOT " + name);
     position_.offset = slot.offset;
     position_.clock = row.number(1);
-    scanners_ = std::make_unique<Scanners>(*server_, row.text(0));
+    exported_ = row.text(0);
 
     const auto listed = list_relations(*holder_, server_->object_name());
     names_ = std::make_unique<NameIndex>(server_->settings(), listed);
@@ -125,7 +128,7 @@ class PostgresSnapshot final : public Snapshot {
         "SELECT {} FROM {}", joined(open, ", ", [](const auto* column) { return digit_counts(*column); }),
         from_clause(*table));
     Row digits;
-    scanners_->scan(
+    scanners().scan(
         *table, plan, [](Connection&) { return 1; },
         [&](std::size_t, Connection& connection, const std::stop_token& stop) {
           digits = connection.query(sql, stop).at(0);
@@ -148,8 +151,11 @@ class PostgresSnapshot final : public Snapshot {
     Ranges ranges;
     std::atomic<std::int64_t> next_range = 0;
     std::atomic<std::int64_t> finished_ranges = 0;
-    const auto prepare = [&](Connection& connection) {
+    std::unique_lock turn(one_large_table_, std::defer_lock);
+    const auto has_turn = [&] { return ranges.count == 1 || turn.owns_lock(); };
+    const auto prepare = [&](Connection& connection) -> std::size_t {
       ranges = cut_into_ranges(connection, *table);
+      if (!has_turn() && !turn.try_lock()) return 0;
       return std::min(workers_, static_cast<std::size_t>(ranges.count));
     };
     const auto work = [&](std::size_t worker, Connection& connection, const std::stop_token& aborted) {
@@ -164,11 +170,21 @@ class PostgresSnapshot final : public Snapshot {
       }
       if (rows.rows() > 0) hand_over();
     };
-    scanners_->scan(*table, plan, prepare, work, stop);
+    scanners().scan(*table, plan, prepare, work, stop);
+    if (has_turn()) return;
+    turn.lock();  // Not sooner: we never wait while we hold a lock on the source.
+    scanners().scan(*table, plan, prepare, work, stop);
   }
 
  private:
+  // The calling thread's own.
+  Scanners& scanners() {
+    const std::scoped_lock lock(mutex_);
+    return scanners_.try_emplace(std::this_thread::get_id(), *server_, exported_).first->second;
+  }
+
   [[nodiscard]] std::pair<const CatalogTable*, TablePlan> find(const RelationName& name) {
+    const std::scoped_lock lock(mutex_);
     const Oid oid = names_->find(name);
     if (oid == 0) throw TableError(missing_table(server_->settings(), name));
     const CatalogTable* table = catalog_.find(oid);
@@ -190,7 +206,10 @@ class PostgresSnapshot final : public Snapshot {
   std::stop_token stop_;
   Lease holder_;  // Keeps the snapshot alive, and locks no table.
   Position position_;
-  std::unique_ptr<Scanners> scanners_;
+  std::string exported_;
+  std::mutex mutex_;
+  std::mutex one_large_table_;  // It takes all the workers.
+  std::map<std::thread::id, Scanners> scanners_;
   std::unique_ptr<NameIndex> names_;
   Catalog catalog_;
 };

@@ -38,8 +38,9 @@ class DuckEngine final : public Engine {
     // These rewrites are new in DuckDB 1.5, and no statement of ours gains from them.
     set("disabled_optimizers", "common_subplan,window_self_join,join_elimination");
     set("checkpoint_threshold", "256MB");
-    // Trying these two on every column takes a third of a write, and the others make files nearly as small.
-    set("disabled_compression_methods", "dictionary,rle");
+    // Trying it on every column slows each write, and bit-packing makes files nearly as small. Dictionaries
+    // cost more than that, but without them a query that groups by text takes five times as long.
+    set("disabled_compression_methods", "rle");
     // Rows that a writer still buffers at its end are compressed by one thread.
     set("write_buffer_row_group_count", "1");
     attach(setup, options);

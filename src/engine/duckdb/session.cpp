@@ -3,6 +3,7 @@
 #include <arrow/array/array_primitive.h>
 #include <arrow/record_batch.h>
 
+#include <algorithm>
 #include <format>
 
 #include "base/error.h"
@@ -46,15 +47,21 @@ std::string view_body(const View& view, Qualify qualify) {
   return std::format("({}) AS {}", joined(view.columns, ", ", quote_name), print_select(view.plan, qualify));
 }
 
+// Optimising a statement over a few held rows takes longer than it saves.
+bool is_slight(const Plan& plan) {
+  if (const auto* scan = plan->as<plan::TableScan>()) {
+    return scan->table.place == Place::kScratch && !plan::is_bulk(plan);
+  }
+  return std::ranges::all_of(plan->inputs, is_slight);
+}
+
 class DuckSession final : public Session {
  public:
   DuckSession(Instance& instance, ScratchNames& names) : connection_(instance), shared_(&names) {
     connection_.execute(std::format("USE {}", kWarehouseCatalog));
   }
 
-  Held hold(const Plan& plan) override {
-    return plan ? hold_query(print_select(plan), plan->fields) : Held{};
-  }
+  Held hold(const Plan& plan) override { return plan ? hold_query(prepare(plan), plan->fields) : Held{}; }
 
   void add(Held& to, std::span<const Batch> batches, const plan::Fields& fields) override {
     std::int64_t rows = to.rows;
@@ -77,6 +84,7 @@ class DuckSession final : public Session {
 
   Held hold_select(const std::string& sql, const std::map<RelationName, View>& relations,
                    const plan::Fields& fields) override {
+    optimize(true);
     std::optional<SideCatalog> catalog;
     if (!relations.empty()) catalog.emplace(connection_);
     for (const auto& [name, view] : relations) {
@@ -107,14 +115,15 @@ class DuckSession final : public Session {
   }
 
   void read(const Plan& plan, const std::function<void(const Batch&)>& consume) override {
-    if (plan) connection_.stream(print_select(plan), consume);
+    if (plan) connection_.stream(prepare(plan), consume);
   }
 
   std::vector<std::vector<std::string>> texts(const Plan& plan) override {
-    return plan ? connection_.texts(print_select(plan)) : std::vector<std::vector<std::string>>{};
+    return plan ? connection_.texts(prepare(plan)) : std::vector<std::vector<std::string>>{};
   }
 
   void answer(const std::string& sql, CellEncoding encoding, AnswerSink& sink) override {
+    optimize(true);
     duckdb::answer(connection_, sql, encoding, sink);
   }
 
@@ -172,10 +181,11 @@ class DuckSession final : public Session {
   }
 
   std::int64_t insert(const std::string& table, const Plan& rows) override {
-    return rows ? count(std::format("INSERT INTO {} {}", internal(table), print_select(rows))) : 0;
+    return rows ? count(std::format("INSERT INTO {} {}", internal(table), prepare(rows))) : 0;
   }
 
   std::int64_t remove(const Plan& scan, const Plan& probe, const plan::Exprs& conditions) override {
+    optimize(true);
     return count(print_delete(scan, probe, conditions));
   }
 
@@ -198,6 +208,18 @@ class DuckSession final : public Session {
   }
 
  private:
+  void optimize(bool wanted) {
+    if (wanted != optimizes_)
+      connection_.execute(wanted ? "PRAGMA enable_optimizer" : "PRAGMA disable_optimizer");
+    optimizes_ = wanted;
+  }
+
+  // Readies the connection for the plan, and prints it.
+  std::string prepare(const Plan& plan) {
+    optimize(!is_slight(plan));
+    return print_select(plan);
+  }
+
   // A shared name that a transaction took could not be used again until it ends.
   ScratchNames& names() { return in_transaction_ ? own_ : *shared_; }
 
@@ -230,6 +252,7 @@ class DuckSession final : public Session {
   ScratchNames own_{kPrivateCatalog};
   bool in_transaction_ = false;
   bool appended_ = false;
+  bool optimizes_ = true;
 };
 
 }  // namespace
