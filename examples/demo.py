@@ -39,6 +39,7 @@ def tour(source: Database, project: Project) -> None:
 
     say("Two seconds later, the summary has moved on.")
     time.sleep(2)
+    show(project, "wait")
     show(project, "query", REVENUE)
 
     say("Marta has spent 200 in Lisbon. She moves to Oslo, and orders again.")

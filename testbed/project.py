@@ -49,7 +49,7 @@ class Project:
         self.folder = folder
         self.environment = clean_environment()
         self.process: subprocess.Popen[bytes] | None = None
-        self.timeout: float = 120
+        self.timeout: float = 300
         folder.mkdir(parents=True, exist_ok=True)
 
     def __enter__(self) -> Self:

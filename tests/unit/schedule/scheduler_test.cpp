@@ -174,6 +174,9 @@ TEST(Scheduler, AnEpochOfManyIdleNodesIsCheap) {
   }
   std::ranges::sort(micros);
   RecordProperty("median_micros", static_cast<int>(micros[micros.size() / 2]));
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "a sanitizer has watched the epochs, so their times mean nothing";
+#endif
   EXPECT_LT(micros.front(), 1000);  // The best one, as a busy machine slows the others.
 }
 
