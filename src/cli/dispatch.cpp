@@ -1,7 +1,6 @@
 #include "cli/dispatch.h"
 
 #include <absl/cleanup/cleanup.h>
-#include <absl/strings/str_split.h>
 
 #include <format>
 #include <functional>
@@ -13,6 +12,7 @@
 #include "base/log.h"
 #include "cli/output/console.h"
 #include "cli/output/progress.h"
+#include "cli/request.h"
 #include "cli/signals.h"
 #include "pipeline/installation.h"
 
@@ -48,30 +48,6 @@ class Patience {
 };
 
 constexpr std::string_view kHostIsComing = "another headrace process is opening or closing the warehouse";
-
-// The version, the command, each option as NAME=VALUE, an empty word, and the arguments.
-serve::Request to_request(const Invocation& invocation) {
-  serve::Request request{HEADRACE_VERSION, invocation.command};
-  for (const auto& [name, value] : invocation.options) request.push_back(std::format("{}={}", name, value));
-  request.emplace_back();
-  request.insert(request.end(), invocation.arguments.begin(), invocation.arguments.end());
-  return request;
-}
-
-Invocation from_request(const serve::Request& request, const fs::path& folder) {
-  if (request.at(0) != HEADRACE_VERSION) {
-    throw Error({.what = "`headrace run` is version " HEADRACE_VERSION ", and this command is not",
-                 .fix = "restart it with the same program"});
-  }
-  Invocation invocation{.folder = folder, .command = request.at(1)};
-  std::size_t word = 2;
-  for (; !request.at(word).empty(); ++word) {
-    invocation.options.insert(
-        std::pair<std::string, std::string>(absl::StrSplit(request[word], absl::MaxSplits('=', 1))));
-  }
-  invocation.arguments.assign(request.begin() + static_cast<std::ptrdiff_t>(word) + 1, request.end());
-  return invocation;
-}
 
 std::optional<int> ask_host(const Invocation& invocation, Output& output, serve::Deadline deadline = {}) {
   return serve::send_request(invocation.folder / kStateFolder, to_request(invocation), output, deadline);

@@ -1,12 +1,12 @@
 #include "project/setting.h"
 
 #include <absl/strings/str_split.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
 #include <format>
 
 #include "project/project.h"
+#include "project/toml.h"
 
 namespace headrace {
 namespace {

@@ -47,6 +47,9 @@ class Channel {
   Descriptor socket_;
 };
 
+// The second half of `send_request`.
+[[nodiscard]] std::optional<int> read_answer(Channel& channel, Output& output, Deadline deadline);
+
 // A listening socket that only its owner can open.
 [[nodiscard]] Descriptor listen_in(const std::filesystem::path& folder);
 [[nodiscard]] std::filesystem::path socket_file(const std::filesystem::path& folder);

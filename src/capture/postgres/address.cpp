@@ -38,6 +38,12 @@ std::optional<UriParts> split_uri(std::string_view url) {
   return parts;
 }
 
+// libpq reads on to the closing bracket, and so would take the parameters for part of an IPv6 address.
+bool ends_in_brackets(std::string_view location) {
+  const std::size_t last = location.find_last_of("[]");
+  return last != std::string_view::npos && location[last] == '[';
+}
+
 bool is_secret(std::string_view keyword) {
   return keyword.ends_with("password") || keyword.ends_with("_secret") || keyword.starts_with("scram_");
 }
@@ -79,7 +85,7 @@ std::map<std::string, std::string> postgres::parse_url(const std::string& url, c
   const bool spills =
       (uri && uri->location.contains('@')) ||
       (keywords.contains("port") && keywords["port"].find_first_not_of("0123456789, ") != std::string::npos);
-  if (!options || spills) {
+  if (!options || spills || (uri && ends_in_brackets(uri->location)) || url.contains('\0')) {
     throw Error({.what = "cannot read the source's URL",
                  .cause = "it is malformed, or has a parameter that libpq does not know",
                  .fix =

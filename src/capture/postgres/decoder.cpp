@@ -46,6 +46,12 @@ T since_1970(std::string_view bytes) {
   return value + kEpoch;
 }
 
+std::int64_t time_of_day(std::string_view bytes) {
+  const auto micros = whole<std::int64_t>(bytes);
+  if (micros < 0 || micros > kMicrosPerDay) throw_malformed("a time lies outside the day");
+  return micros;
+}
+
 std::string_view checked_text(std::string_view bytes) {
   if (!arrow::util::ValidateUTF8(bytes)) [[unlikely]] {
     throw UnfitValue("is not valid UTF-8");
@@ -260,7 +266,7 @@ std::unique_ptr<Decoder> element_decoder(const ColumnPlan& column, const Printer
     case Codec::kBytes: return scalars<BinaryBuilder, as_they_are>(binary());
     case Codec::kUuid: return uuids();
     case Codec::kDate: return scalars<Date32Builder, since_1970<std::int32_t, kEpochDays>>(date32());
-    case Codec::kTime: return scalars<Time64Builder, whole<std::int64_t>>(time64(kMicro));
+    case Codec::kTime: return scalars<Time64Builder, time_of_day>(time64(kMicro));
     case Codec::kTimestamp: return scalars<TimestampBuilder, kTimestamp>(timestamp(kMicro));
     case Codec::kTimestampTz: return scalars<TimestampBuilder, kTimestamp>(timestamp(kMicro, "UTC"));
     case Codec::kInterval: return scalars<StringBuilder>(utf8(), IntervalText());

@@ -43,10 +43,14 @@ class Numeric {
     reader.read<std::uint16_t>();  // How many digits PostgreSQL would show.
     groups_ = reader.bytes(2 * static_cast<std::size_t>(count_));
     reader.expect_end();
+    if (sign_ != Sign::kPlus && sign_ != Sign::kMinus && sign_ != Sign::kNaN && !is_infinite()) {
+      throw_malformed("a numeric has an unknown sign");
+    }
     if (count_ > 0 && (group(0) == 0 || group(count_ - 1) == 0)) throw_malformed("a numeric is padded");
   }
 
   [[nodiscard]] Sign sign() const { return sign_; }
+  [[nodiscard]] bool is_infinite() const { return sign_ == Sign::kInfinity || sign_ == Sign::kMinusInfinity; }
   [[nodiscard]] int count() const { return count_; }
   [[nodiscard]] int group(int place) const {
     const int value = Reader(groups_.substr(2 * static_cast<std::size_t>(place))).read<std::uint16_t>();
@@ -74,7 +78,7 @@ class Numeric {
 Int128 numeric_as_decimal(std::string_view bytes, int width, int scale) {
   const Numeric number(bytes);
   if (number.sign() == Sign::kNaN) throw UnfitValue("is NaN");
-  if (number.sign() != Sign::kPlus && number.sign() != Sign::kMinus) throw UnfitValue("is infinite");
+  if (number.is_infinite()) throw UnfitValue("is infinite");
   if (number.count() == 0) return 0;
 
   int last = number.group(number.count() - 1);

@@ -5,11 +5,14 @@
 namespace headrace::postgres::pgoutput {
 namespace {
 
+// Leaves the source's clock room to count on.
+constexpr Micros kFurthestTime = Micros{1} << 62U;
+
 Begin read_begin(Reader& reader) {
   Begin begin{.commit_start = reader.read<std::uint64_t>()};
-  if (__builtin_add_overflow(reader.read<std::int64_t>(), kEpochMicros, &begin.time)) {
-    throw_malformed("a commit's time is out of range");
-  }
+  const auto time = reader.read<std::int64_t>();
+  if (time < -kFurthestTime || time > kFurthestTime) throw_malformed("a commit's time is out of range");
+  begin.time = time + kEpochMicros;
   begin.transaction = reader.read<std::uint32_t>();
   return begin;
 }

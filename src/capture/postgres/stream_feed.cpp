@@ -5,23 +5,13 @@
 #include <utility>
 
 #include "base/log.h"
-#include "base/time.h"
 #include "capture/postgres/feed.h"
+#include "capture/postgres/stream_message.h"
 
 namespace headrace::postgres {
 namespace {
 
 using namespace std::chrono_literals;
-
-std::string status_message(LogOffset received, LogOffset durable) {
-  std::string message = "r";
-  const auto now = static_cast<std::uint64_t>(wall_clock() - kEpochMicros);
-  for (const std::uint64_t value : {received, durable, durable, now}) {
-    for (int shift = 56; shift >= 0; shift -= 8) message.push_back(static_cast<char>(value >> shift));
-  }
-  message.push_back('\0');  // No reply is needed.
-  return message;
-}
 
 class StreamFeed final : public Feed {
  public:
@@ -77,19 +67,15 @@ class StreamFeed final : public Feed {
 
  private:
   Delivery unwrap(std::string_view message) {
-    Reader reader(message);
-    const char kind = reader.read<char>();
-    if (kind == 'w') [[likely]] {
-      reader.bytes(24);  // Two positions and a time.
-      return {.kind = Delivery::Kind::kMessage, .message = reader.rest()};
+    const auto parsed = parse_stream_message(message);
+    if (const auto* data = std::get_if<LogData>(&parsed)) [[likely]] {
+      return {.kind = Delivery::Kind::kMessage, .message = data->message};
     }
-    if (kind != 'k') throw_malformed("it is neither data nor a keepalive");
-    const auto offset = reader.read<std::uint64_t>();
-    reader.bytes(8);  // The time.
+    const auto [offset, wants_reply] = std::get<Keepalive>(parsed);
     received_ = std::max(received_, offset);
     // A server that is shutting down waits until all is durable here, or, if we do not say what is, until
     // all has been received. We must not hold it up.
-    if (reader.read<char>() != 0) connection_->put_copy_data(status_message(received_, 0));
+    if (wants_reply) connection_->put_copy_data(status_message(received_, 0));
     return {.kind = Delivery::Kind::kOffset, .offset = offset};
   }
 

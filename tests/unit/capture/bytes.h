@@ -3,11 +3,10 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <random>
 #include <string>
 #include <string_view>
 
-// Writes PostgreSQL's binary formats, and damages them.
+// Writes PostgreSQL's binary formats.
 namespace headrace::postgres {
 
 template <std::integral T>
@@ -27,18 +26,6 @@ inline std::string sized(std::string_view bytes) {
   return int32(static_cast<std::int32_t>(bytes.size())) + std::string(bytes);
 }
 
-inline std::string damaged(std::string bytes, std::mt19937& random) {
-  for (auto edits = 1 + (random() % 3); edits > 0 && !bytes.empty(); --edits) {
-    const std::size_t at = random() % bytes.size();
-    switch (random() % 5) {
-      case 0: bytes.resize(at); break;
-      case 1: bytes.insert(at, 1, static_cast<char>(random())); break;
-      case 2: bytes[at] = '\xFF'; break;
-      case 3: bytes[at] = '\0'; break;
-      default: bytes[at] = static_cast<char>(random());
-    }
-  }
-  return bytes;
-}
+inline std::string copy_header() { return std::string("PGCOPY\n\377\r\n\0", 11) + int64(0); }
 
 }  // namespace headrace::postgres

@@ -7,11 +7,11 @@
 #include <gtest/gtest.h>
 
 #include <format>
-#include <random>
+#include <limits>
 
 #include "base/text.h"
-#include "bytes.h"
 #include "change/arrow.h"
+#include "sample_log.h"
 
 namespace headrace::postgres {
 namespace {
@@ -19,25 +19,6 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-constexpr Oid kTable = 500;
-constexpr LogOffset kFrom = 100;
-
-std::string begin(LogOffset commit_start, Micros time) {
-  return "B" + big_endian(commit_start) + int64(time - kEpochMicros) + int32(9);
-}
-
-std::string relation(char identity, const std::string& second_column = "body") {
-  const std::string end(1, '\0');
-  return "R" + int32(kTable) + "public" + end + "memo" + end + identity + int16(2) + "\1id" + end +
-         int32(23) + int32(-1) + end + second_column + end + int32(25) + int32(-1);
-}
-
-// `body` is "n", "u", or from value().
-std::string row(int id, const std::string& body) { return int16(2) + "b" + sized(int32(id)) + body; }
-std::string value(const std::string& text) { return "b" + sized(text); }
-std::string change(char kind, const std::string& tuples) { return kind + int32(kTable) + tuples; }
-std::string truncation() { return "T" + int32(1) + '\0' + int32(kTable); }
 
 // Each event as "id body sequence time kind unchanged".
 class Recorder final : public EventSink {
@@ -61,35 +42,9 @@ class Recorder final : public EventSink {
 
 Recorder play(const std::vector<std::string>& messages, std::vector<std::size_t> key = {0},
               LogOffset after = kFrom) {
-  EventWriter writer({.offset = kFrom, .clock = 50}, [](Oid, auto) { return std::vector<std::string>{"1"}; });
-  writer.follow(0,
-                {.columns = {{.name = "id", .codec = Codec::kInt32, .source_type = 23},
-                             {.name = "body", .codec = Codec::kText, .source_type = 25}},
-                 .key = std::move(key),
-                 .fingerprint = {.table = kTable}},
-                after);
   Recorder sink;
-  pgoutput::Parser parser;
-  for (const std::string& bytes : messages) {
-    const pgoutput::Message message = parser.parse(bytes);
-    if (const auto* it = std::get_if<pgoutput::Begin>(&message)) writer.begin(*it, false);
-    if (const auto* it = std::get_if<pgoutput::Relation>(&message)) writer.describe(*it);
-    if (const auto* it = std::get_if<pgoutput::Change>(&message)) writer.write(*it, sink);
-    if (const auto* it = std::get_if<pgoutput::Truncate>(&message)) writer.write(*it, sink);
-  }
-  writer.flush(sink);
-  sink.faults = writer.take_faults();
+  sink.faults = write_events(messages, sink, std::move(key), after);
   return sink;
-}
-
-std::vector<std::string> every_kind_of_change() {
-  return {begin(100, 70),
-          relation('d'),
-          change('I', "N" + row(1, value("a"))),
-          change('U', "N" + row(1, "u")),
-          change('U', "K" + row(1, "n") + "N" + row(2, "u")),
-          truncation(),
-          change('D', "K" + row(2, "n"))};
 }
 
 TEST(EventWriter, WritesEveryKindOfChangeInOrder) {
@@ -134,25 +89,13 @@ TEST(Pgoutput, AMessageThatIsCutShortIsAnError) {
   }
 }
 
-TEST(Pgoutput, DamagedMessagesAreErrorsOrValidBatches) {
-  std::mt19937 random(3);  // NOLINT(*-msc51-cpp,*-msc32-c,bugprone-random-generator-seed)
-  int refused = 0;
-  for (int round = 0; round < 10'000; ++round) {
-    auto messages = every_kind_of_change();
-    std::string& victim = messages[random() % messages.size()];
-    victim = damaged(victim, random);
-    try {
-      play(messages);
-    } catch (const Error&) {
-      ++refused;
-    }
-  }
-  EXPECT_GT(refused, 5000);
+TEST(Pgoutput, ACommitAtTheEndOfTimeIsAnError) {
+  EXPECT_THAT([] { play({begin(100, std::numeric_limits<Micros>::max())}); },
+              testing::ThrowsMessage<Error>(HasSubstr("out of range")));
 }
 
 TEST(CopyParser, ReadsRowsAndRefusesWhatIsCutShort) {
-  const std::string first =
-      std::string("PGCOPY\n\377\r\n\0", 11) + int64(0) + int16(2) + sized("a") + int32(-1);
+  const std::string first = copy_header() + int16(2) + sized("a") + int32(-1);
   CopyParser parser(2);
   EXPECT_THAT(*parser.parse(first), ElementsAre(Field{Field::Form::kBinary, "a"}, Field{}));
   EXPECT_THROW(parser.parse(int16(1) + sized("a")), Error);

@@ -32,13 +32,20 @@ TEST(Address, LosesItsPasswordWhereverThatIs) {
 }
 
 TEST(Address, AMalformedOneIsNotQuoted) {
-  for (const std::string url : {"postgresql://ann:x@secret@db/shop", "postgresql://ann:1/secret@db/shop",
-                                "postgresql://ann:secret/shop", "postgresql://ann:secret%zz@db/shop",
-                                "postgresql://db/shop?pasword=secret", "secret"}) {
+  for (const std::string url :
+       {"postgresql://ann:x@secret@db/shop", "postgresql://ann:1/secret@db/shop",
+        "postgresql://ann:secret/shop", "postgresql://ann:secret%zz@db/shop",
+        "postgresql://db/shop?pasword=secret", "postgresql://[::1?password=secret]", "secret"}) {
     EXPECT_THAT([&] { std::ignore = source_address(url); },
                 ThrowsMessage<Error>(AllOf(HasSubstr("malformed"), Not(HasSubstr("secret")))))
         << url;
   }
+}
+
+TEST(Address, AZeroByteDoesNotCutItShort) {
+  using namespace std::string_literals;
+  EXPECT_THAT([] { std::ignore = source_address("postgresql://ann:\0x@db/shop"s); },
+              ThrowsMessage<Error>(HasSubstr("malformed")));
 }
 
 TEST(Selection, PatternsWithoutASchemaAreForPublic) {

@@ -9,7 +9,7 @@
 #include <mutex>
 #include <thread>
 
-#include "serve/channel.h"
+#include "frames.h"
 #include "serve/lock.h"
 
 namespace headrace::serve {
@@ -19,14 +19,6 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
-
-struct Captured : Output {
-  std::string results;
-  std::string messages;
-
-  void result(std::string_view text) override { results += text; }
-  void message(std::string_view text) override { messages += text; }
-};
 
 void wait_for(const std::stop_token& stop) {
   std::mutex mutex;
@@ -79,6 +71,15 @@ TEST_F(Control, AnErrorIsThrownAgainAtTheClient) {
   EXPECT_THAT([&] { ask_later().get(); }, ThrowsMessage<Error>("d: a: b\n  fix: c"));
   closing.request_stop();
   EXPECT_EQ(ask_later().get(), std::nullopt);
+}
+
+TEST_F(Control, AMalformedAnswerIsAnError) {
+  for (const Frame& last : {Frame{FrameKind::kExit, "x"}, Frame{FrameKind::kExit, "99999999999"},
+                            Frame{FrameKind::kError, "only one part"}, Frame{FrameKind::kRequest, "0"}}) {
+    Channel channel = channel_with(bytes_of({last}));
+    EXPECT_THAT([&] { (void)read_answer(channel, output, {}); },
+                ThrowsMessage<Error>(HasSubstr("malformed")));
+  }
 }
 
 TEST_F(Control, AStaleSocketIsNoServerAndIsReplaced) {
