@@ -8,6 +8,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 # Designated initialisers leave members at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 add_link_options(LINKER:--as-needed)
+include(cmake/sanitizers.cmake)
 
 option(BUILD_TESTING "Offer the unit tests" ON)
 if(BUILD_TESTING)
@@ -45,5 +46,12 @@ headrace_layer(serve USES base)
 headrace_layer(cli USES pipeline serve LINKS CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(cli PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
 
+if(BUILD_TESTING)
+  add_subdirectory(tests/fuzz)
+endif()
+
 add_executable(headrace src/cli/main.cpp)
-target_link_libraries(headrace PRIVATE cli mimalloc)
+target_link_libraries(headrace PRIVATE cli)
+if(NOT HEADRACE_SANITIZER) # A sanitizer brings its own malloc.
+  target_link_libraries(headrace PRIVATE mimalloc)
+endif()

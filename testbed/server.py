@@ -1,8 +1,10 @@
 """A throwaway PostgreSQL server on loopback."""
 
+import functools
 import itertools
 import os
 import random
+import re
 import shutil
 import socket
 import subprocess
@@ -22,6 +24,13 @@ SETTINGS = {
     "wal_level": "logical",
     "timezone": "UTC",
 }
+
+
+@functools.cache
+def major_version() -> int:
+    """Of the servers that are started here."""
+    words = subprocess.check_output([PG_BINDIR / "postgres", "--version"], text=True)
+    return int(re.findall(r"\d+", words)[0])
 
 
 def unused_port() -> int:

@@ -1,5 +1,7 @@
 // Planning small statements is mostly allocation, so every library's `new` goes to a faster allocator.
+#ifndef __SANITIZE_ADDRESS__
 #include <mimalloc-new-delete.h>
+#endif
 
 #include <csignal>
 #include <exception>

@@ -4,6 +4,27 @@ from pathlib import Path
 import pytest
 
 from testbed import Database, Project, Server
+from testbed.sanitizers import Findings
+from testbed.server import major_version
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    for mark in item.iter_markers("postgresql"):
+        if major_version() < mark.args[0]:
+            pytest.skip(f"needs PostgreSQL {mark.args[0]} for {mark.kwargs['feature']}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def findings(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Findings]:
+    collected = Findings(tmp_path_factory.mktemp("sanitizers"))
+    yield collected
+    collected.require_none()  # Fixtures that are shared between tests end last.
+
+
+@pytest.fixture(autouse=True)
+def no_findings(findings: Findings) -> Iterator[None]:
+    yield
+    findings.require_none()
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,8 @@ from bench.stage import stage_for
 from bench.workloads.shop import STAR, shop
 from testbed.paths import ROOT
 
+pytestmark = pytest.mark.postgresql(17, feature="random(min, max), which the workloads use")
+
 
 def bench(*arguments: str) -> str:
     done = subprocess.run(

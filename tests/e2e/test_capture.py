@@ -11,6 +11,7 @@ import pytest
 
 from testbed import Database, Project, Server, assert_same_rows, wait_until
 from testbed.paths import ROOT
+from testbed.server import major_version
 
 ITEM = """
     CREATE TYPE size AS ENUM ('s', 'm');
@@ -50,10 +51,6 @@ def copies(source: Database, project: Project, change: str, live: bool) -> bool:
     source.execute("UPDATE item SET id = id + 2 WHERE id = 2")
     assert_mirrored(source, project)
     return "CREATE_REPLICATION_SLOT" in log + project.log
-
-
-def version(source: Database) -> int:
-    return source.number("SHOW server_version_num") // 10000
 
 
 @pytest.mark.parametrize("live", [False, True], ids=["once", "live"])
@@ -181,7 +178,7 @@ def test_only_tables_that_stay_writable_are_published(source: Database, project:
         "Parent",
         "twins",
     ]
-    if version(source) >= 18:
+    if major_version() >= 18:
         source.execute("""CREATE TABLE computed (id int, twice int GENERATED ALWAYS AS (id * 2) VIRTUAL);
                           ALTER TABLE computed REPLICA IDENTITY FULL""")
         left_out.append("computed")
@@ -199,7 +196,7 @@ def test_a_table_that_loses_its_key_is_unpublished_at_once(source: Database, pro
     project.start()
     project.catch_up()
     source.execute("ALTER TABLE item DROP CONSTRAINT item_pkey")
-    wait_until(lambda: not source.rows(PUBLISHED), "the table to leave the publication", timeout=5)
+    wait_until(lambda: not source.rows(PUBLISHED), "the table to leave the publication")
     source.execute("UPDATE item SET id = 2; ALTER TABLE item REPLICA IDENTITY FULL")
     project.stop()
     assert_mirrored(source, project)
@@ -337,7 +334,7 @@ def test_a_large_table_is_copied_in_ranges_and_the_copy_gives_way(source: Databa
 
 
 def test_an_idle_run_stays_connected_frees_the_log_and_lets_the_server_stop(project: Project) -> None:
-    with Server(fsync="off", wal_sender_timeout="1s") as server:
+    with Server(fsync="off", wal_sender_timeout="4s") as server:
         source, other = server.create_database(), server.create_database()
         source.execute(ITEM)
         project.configure(source)
@@ -347,7 +344,7 @@ def test_an_idle_run_stays_connected_frees_the_log_and_lets_the_server_stop(proj
         wait_until(lambda: source.execute(streaming), "the stream")  # A first backlog may come in batches.
         sender = source.execute(streaming)
         end = other.execute(
-            "CREATE TABLE noise AS SELECT 1; SELECT FROM pg_sleep(2); SELECT pg_current_wal_lsn()"
+            "CREATE TABLE noise AS SELECT 1; SELECT FROM pg_sleep(5); SELECT pg_current_wal_lsn()"
         )
         wait_until(
             lambda: source.execute(f"SELECT confirmed_flush_lsn >= '{end}' {SLOT}") == "t", "the slot to move"
@@ -402,10 +399,9 @@ def test_a_restored_source_on_a_new_timeline_is_a_gap(own_server: Server, projec
         assert_mirrored(twin, project)
 
 
+@pytest.mark.postgresql(17, feature="failover slots")
 def test_a_promoted_standby_goes_on_from_its_failover_slot(own_server: Server, project: Project) -> None:
     source = own_server.create_database()
-    if version(source) < 17:
-        pytest.skip("failover slots came with PostgreSQL 17")
     source.execute(f"{ITEM} SELECT pg_create_physical_replication_slot('standby')")
     own_server.stop()
     (own_server.data / "standby.signal").touch()
@@ -439,5 +435,5 @@ def test_a_host_that_does_not_answer_is_passed_over(source: Database, project: P
         host = f"127.0.0.1:{silent.getsockname()[1]}"
         project.configure(f"postgresql://postgres@{host}/{source.name}?connect_timeout=1")
         assert "no answer in time" in project.attempt("check").stderr
-        project.configure(source.url.replace("@", f"@{host},") + "?connect_timeout=1")
+        project.configure(source.url.replace("@", f"@{host},") + "?connect_timeout=3")
         project.call("check")

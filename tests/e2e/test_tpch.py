@@ -1,10 +1,14 @@
 from pathlib import Path
 
+import pytest
+
 from bench.workloads import tpch
 from stories.play import play
 from stories.scenario import Scenario, Then
 from testbed import Database
 from testbed.reference import Reference
+
+pytestmark = pytest.mark.postgresql(17, feature="random(min, max), which the workloads use")
 
 WORKLOAD = tpch.tpch(orders=2000)
 SETUP = f"{WORKLOAD.schema}; SELECT setseed(0.25); {WORKLOAD.load}"

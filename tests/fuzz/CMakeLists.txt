@@ -1,0 +1,28 @@
+add_library(fuzz_driver OBJECT EXCLUDE_FROM_ALL driver.cpp mutator.cpp target.cpp)
+target_link_libraries(fuzz_driver PUBLIC serve)
+
+# Makes NAME_fuzz.cpp a program, and in the asan build a test that tries RUNS inputs.
+function(headrace_fuzzer name layer runs)
+  add_executable(${name}_fuzz EXCLUDE_FROM_ALL ${name}_fuzz.cpp)
+  target_include_directories(${name}_fuzz PRIVATE ../unit/capture ../unit/serve)
+  target_link_libraries(${name}_fuzz PRIVATE fuzz_driver ${layer})
+  if(HEADRACE_SANITIZER STREQUAL "address")
+    add_test(NAME ${name}_fuzz COMMAND ${name}_fuzz ${runs})
+    # Then no input got past the decoder's first checks.
+    set_tests_properties(${name}_fuzz PROPERTIES FAIL_REGULAR_EXPRESSION "Took 0 inputs")
+    add_dependencies(unit_tests ${name}_fuzz)
+  endif()
+endfunction()
+
+headrace_fuzzer(address capture 20000)
+headrace_fuzzer(answer serve 20000)
+headrace_fuzzer(column capture 20000)
+headrace_fuzzer(copy capture 20000)
+headrace_fuzzer(fingerprint capture 20000)
+headrace_fuzzer(numeric capture 20000)
+headrace_fuzzer(pgoutput capture 20000)
+headrace_fuzzer(project project 10000)
+headrace_fuzzer(request cli 20000)
+headrace_fuzzer(stream capture 20000)
+headrace_fuzzer(terminal cli 20000)
+headrace_fuzzer(type capture 20000)
