@@ -25,6 +25,10 @@ constexpr auto kRefusedFunctions = std::to_array<std::string_view>(
      "enable_profiling", "force_checkpoint", "json_execute_serialized_sql", "query", "truncate_duckdb_logs",
      "write_log"});
 
+// DuckDB leaves the warehouse and the spill folder open to these. A process that reads the warehouse as a
+// plain file loses its lock on it.
+constexpr auto kFileReaders = std::to_array<std::string_view>({"read_", "parquet_", "sniff_csv"});
+
 [[noreturn]] void refuse(std::string cause, std::string fix = {}) {
   throw Error({.what = "cannot run the query", .cause = std::move(cause), .fix = std::move(fix)});
 }
@@ -103,6 +107,10 @@ Select vet(Connection& connection, std::string_view sql) {
     if (absl::StrContainsIgnoreCase(facts[kFunctions], quote_name(function))) {
       refuse(std::format("a query may only read, and {}() can do more", function));
     }
+  }
+  for (const std::string_view prefix : kFileReaders) {
+    if (absl::StrContainsIgnoreCase(facts[kFunctions], std::format("\"{}", prefix)))
+      refuse("reading files is disabled");
   }
   return {.sql = std::string(sql), .describes_catalog = facts[kFrom] == "SHOW_REF"};
 }
