@@ -188,6 +188,8 @@ class PostgresLog final : public Log {
     log::debug("source {}: reading {} from {}", server_->settings().name,
                batching_ ? "batches" : "the stream", lsn_text(reached_));
     if (!batching_) feed_ = open_stream(*server_, std::move(replication_), reached_, acknowledged_, stop);
+    // Another reader may have moved the slot before we got hold of it.
+    require_continuity(*server_, slot_state(), reached_);
   }
 
   void reconsider_feed(const std::stop_token& stop) {
