@@ -50,6 +50,7 @@ class Project:
         self.environment = clean_environment()
         self.process: subprocess.Popen[bytes] | None = None
         self.timeout: float = 300
+        self.launcher: list[str] = []  # A program that sets the stage, and then becomes headrace.
         folder.mkdir(parents=True, exist_ok=True)
 
     def __enter__(self) -> Self:
@@ -89,7 +90,7 @@ class Project:
         self.write("headrace.toml", config)
 
     def command(self, *arguments: str) -> list[str]:
-        return [str(HEADRACE), "-C", str(self.folder), *arguments]
+        return [*self.launcher, str(HEADRACE), "-C", str(self.folder), *arguments]
 
     def attempt(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         """Runs a command that may fail."""
@@ -110,6 +111,31 @@ class Project:
             message += done.stdout[-2000:] + done.stderr[-4000:]
             raise CommandError(message + (f"\nrun's log:\n{self.log[-4000:]}" if self.process else ""))
         return done.stdout
+
+    def refusal(self, *arguments: str) -> str:
+        """Runs a command that must fail, and returns its stderr."""
+        done = self.attempt(*arguments)
+        assert done.returncode == 1 and "internal error" not in done.stderr, done
+        return done.stderr
+
+    def dies_at(self, step: str, nth: int, *arguments: str) -> bool:
+        """Has a command killed at its nth visit to a step. Returns false if it succeeded before that."""
+        self.environment["HEADRACE_KILL_AT"] = f"{step}:{nth}"
+        done = self.attempt(*arguments)
+        del self.environment["HEADRACE_KILL_AT"]
+        assert done.returncode in (0, -signal.SIGKILL), done.stderr
+        return done.returncode != 0
+
+    def status(self, name: str) -> Record:
+        """The row of one source, table or model."""
+        rows: list[Record] = parse_json(self.call("status", "--format", "json"))
+        (row,) = (each for each in rows if each["name"] == name)
+        return row
+
+    def files_with(self, text: str) -> list[str]:
+        """The names of the project's files that hold these bytes."""
+        files = (each for each in self.folder.rglob("*") if each.is_file())
+        return sorted(each.name for each in files if text.encode() in each.read_bytes())
 
     def records(self, select: str) -> list[Record]:
         return list(parse_json(self.call("query", "--format", "json", select)))

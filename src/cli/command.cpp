@@ -6,8 +6,9 @@ namespace headrace::cli {
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> all{
-      init_command(),   check_command(),  run_command(),     query_command(),  wait_command(),
-      status_command(), verify_command(), explain_command(), resync_command(), detach_command()};
+      init_command(),   check_command(),   run_command(),     query_command(),  wait_command(),
+      status_command(), verify_command(),  explain_command(), resync_command(), detach_command(),
+      backup_command(), restore_command(), erase_command()};
   return all;
 }
 

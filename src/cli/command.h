@@ -80,5 +80,8 @@ Command verify_command();
 Command explain_command();
 Command resync_command();
 Command detach_command();
+Command backup_command();
+Command restore_command();
+Command erase_command();
 
 }  // namespace headrace::cli

@@ -15,6 +15,7 @@
 #include "cli/request.h"
 #include "cli/signals.h"
 #include "pipeline/installation.h"
+#include "pipeline/replacement.h"
 
 namespace headrace::cli {
 namespace {
@@ -28,6 +29,10 @@ constexpr auto kGrace = 3s;
 
 fs::path run_lock(const fs::path& folder) { return folder / kStateFolder / "run.lock"; }
 fs::path host_lock(const fs::path& folder) { return folder / kStateFolder / "host.lock"; }
+fs::path takeover_lock(const fs::path& folder) { return folder / kStateFolder / "takeover.lock"; }
+
+// A request to the host that is no user's command.
+constexpr const char* kGiveWay = "give way";
 
 bool host_is_expected(const fs::path& folder) {
   return Lock::is_held(run_lock(folder)) || Lock::is_held(host_lock(folder));
@@ -65,21 +70,36 @@ template <class Open>
 auto try_open(Open open, Problem& obstacle) -> decltype(open()) {
   try {
     return open();
+  } catch (const WriteFailure&) {
+    throw;
   } catch (const Error& error) {
     if (error.problem().retry != Retry::kLater) throw;
     obstacle = error.problem();
-    return nullptr;
+    return {};
   }
 }
 
 std::unique_ptr<Host> try_host(const Project& project, Problem& obstacle) {
   prepare_state_folder(project);
+  if (Lock::is_held(takeover_lock(project.folder))) {
+    obstacle = {.what = "a restore or an erase is replacing the warehouse"};
+    return nullptr;
+  }
   std::optional<Lock> lock = Lock::try_take(host_lock(project.folder));
   if (!lock) {
     obstacle = {.what = "another headrace command has the warehouse open"};
     return nullptr;
   }
+  remove_leftovers(project);
   return try_open([&] { return std::make_unique<Host>(project, std::move(*lock)); }, obstacle);
+}
+
+Lock take_takeover_lock(const Project& project, const Invocation& invocation) {
+  prepare_state_folder(project);
+  if (auto lock = Lock::try_take(takeover_lock(project.folder))) return std::move(*lock);
+  throw Error({.what = std::format("cannot {} now", invocation.command),
+               .cause = "another restore or erase is replacing the warehouse",
+               .fix = "try again when it has ended"});
 }
 
 // If following fails, its error says more than the command's.
@@ -129,6 +149,15 @@ std::unique_ptr<Host> Host::open(const Project& project, const std::stop_token& 
   return nullptr;
 }
 
+void Host::keep_running(const Project& project, const RunOptions& options, const std::stop_token& stop) {
+  while (const auto host = open(project, stop)) {
+    const std::stop_callback forward(stop, [&] { host->giving_way_.request_stop(); });
+    host->run(options, host->giving_way_.get_token());
+    if (stop.stop_requested() || !host->giving_way_.stop_requested()) return;
+    log::info("closing the warehouse for a restore or an erase");
+  }
+}
+
 Host::Host(const Project& project, Lock lock)
     : folder_(project.folder),
       lock_(std::move(lock)),
@@ -149,7 +178,10 @@ void Host::run(RunOptions options, const std::stop_token& stop) {
 
 int Host::handle(const serve::Request& request, Output& output, const std::stop_token& stop) {
   try {
-    return perform(*installation_, from_request(request, folder_), output, stop);
+    const Invocation invocation = from_request(request, folder_);
+    if (invocation.command != kGiveWay) return perform(*installation_, invocation, output, stop);
+    giving_way_.request_stop();
+    return kSuccess;
   } catch (const Error&) {
     // A command that needs the run fails just before `run` returns and can mark us as closing.
     for (const Stopwatch watch; ends_by_itself_ && !closing_.stop_requested() && watch.elapsed() < 500ms;) {
@@ -157,6 +189,23 @@ int Host::handle(const serve::Request& request, Output& output, const std::stop_
     }
     throw;
   }
+}
+
+Takeover::Takeover(const Project& project, const Invocation& invocation)
+    : folder_(project.folder), lock_(take_takeover_lock(project, invocation)) {}
+
+bool Takeover::interrupts_run() const { return Lock::is_held(run_lock(folder_)); }
+
+void Takeover::perform(Output& output, const std::function<void()>& work) const {
+  std::optional<Lock> host;
+  for (Patience patience; !(host = Lock::try_take(host_lock(folder_))); patience.wait(kHostIsComing))
+    (void)ask_host({.folder = folder_, .command = kGiveWay}, output);
+  const auto attempt = [&] {
+    work();
+    return true;
+  };
+  Problem obstacle;
+  for (Patience patience; !try_open(attempt, obstacle);) patience.wait(obstacle.text());
 }
 
 int perform_reading(const Invocation& invocation, Output& output, Purpose purpose) {

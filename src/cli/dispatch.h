@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -26,8 +27,8 @@ namespace headrace::cli {
 // The warehouse, open for writing, and the control socket in front of it.
 class Host {
  public:
-  // Waits, saying so, while others hold the warehouse. Nothing if stopped first.
-  [[nodiscard]] static std::unique_ptr<Host> open(const Project& project, const std::stop_token& stop);
+  // The life of `run`. Waits, saying so, while others hold the warehouse, and gives way to each Takeover.
+  static void keep_running(const Project& project, const RunOptions& options, const std::stop_token& stop);
 
   Host(const Project& project, serve::Lock lock);
   ~Host();
@@ -40,6 +41,8 @@ class Host {
   void run(RunOptions options, const std::stop_token& stop);
 
  private:
+  // Nothing if stopped first.
+  [[nodiscard]] static std::unique_ptr<Host> open(const Project& project, const std::stop_token& stop);
   int handle(const serve::Request& request, Output& output, const std::stop_token& stop);
 
   std::filesystem::path folder_;
@@ -47,7 +50,24 @@ class Host {
   std::unique_ptr<Installation> installation_;
   std::atomic<bool> ends_by_itself_ = false;
   std::stop_source closing_;
+  std::stop_source giving_way_;
   serve::ControlServer server_;
+};
+
+// The right to replace the warehouse's file. No host starts while one exists.
+class Takeover {
+ public:
+  // Throws if there is another.
+  Takeover(const Project& project, const Invocation& invocation);
+
+  [[nodiscard]] bool interrupts_run() const;
+  // Has `run` close the warehouse, waits for any other host, and calls `work`; again, if it finds the
+  // warehouse held by a reader. `run` goes on once this object is gone, or its process.
+  void perform(Output& output, const std::function<void()>& work) const;
+
+ private:
+  std::filesystem::path folder_;
+  serve::Lock lock_;
 };
 
 // Each of these has the command's `perform` called by the host, and differs in what it does without one.

@@ -14,6 +14,7 @@ namespace {
 
 int run_program(int count, char** words) {
   (void)std::signal(SIGPIPE, SIG_IGN);
+  (void)std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size then reads as a full disk.
   Console console;
   try {
     const auto invocation = parse_arguments(count, words, console);

@@ -50,4 +50,11 @@ StopSignals::StopSignals() {
   });
 }
 
+void restore_signals() {
+  if (signalled) _exit(kFailure);
+  (void)std::signal(SIGINT, SIG_DFL);
+  (void)std::signal(SIGTERM, SIG_DFL);
+  mask_signals(SIG_UNBLOCK);
+}
+
 }  // namespace headrace::cli

@@ -18,4 +18,7 @@ class StopSignals {
   std::jthread watcher_;
 };
 
+// Lets the signals end the process again, once a StopSignals is gone.
+void restore_signals();
+
 }  // namespace headrace::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -8,15 +9,23 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "change/events.h"
 #include "engine/answer.h"
 #include "plan/delta/changes.h"
 
 // Where relations are stored and plans are run.
 namespace headrace {
+
+// After this, the warehouse must not be written again until it is opened anew.
+class WriteFailure : public Error {
+ public:
+  using Error::Error;
+};
 
 // What a public name shows: a plan's fields under the user's column names.
 struct View {
@@ -123,6 +132,9 @@ class Engine {
   virtual void sweep() = 0;
   // Makes the warehouse compact and quick to open, if no one is in the way.
   virtual void checkpoint() = 0;
+  // Writes the last commit to a new file in the spill folder, for the caller to move away. The file stands
+  // alone, and has no trace of deleted rows. Commits may go on meanwhile.
+  [[nodiscard]] virtual std::filesystem::path copy(const std::stop_token& stop) = 0;
 };
 
 struct EngineOptions {
@@ -134,5 +146,8 @@ struct EngineOptions {
 
 // Throws with Retry::kLater while another process holds the file.
 [[nodiscard]] std::unique_ptr<Engine> open_engine(const EngineOptions& options);
+
+// What follows a warehouse's path in the names of the logs that hold its latest commits.
+inline constexpr std::array kLogSuffixes{".wal", ".wal.checkpoint", ".wal.recovery"};
 
 }  // namespace headrace

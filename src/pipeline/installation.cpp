@@ -5,11 +5,15 @@
 #include <algorithm>
 #include <format>
 
+#include "base/failpoint.h"
+#include "pipeline/erase.h"
 #include "pipeline/explain.h"
 #include "pipeline/pipeline.h"
+#include "pipeline/room.h"
 #include "pipeline/status.h"
 #include "pipeline/stops.h"
 #include "pipeline/verify.h"
+#include "project/file_moves.h"
 
 namespace headrace {
 
@@ -69,6 +73,24 @@ std::vector<Comparison> Installation::verify(const std::vector<std::string>& rel
   const std::scoped_lock alone(parts_->verifying);
   parts_->catch_up(stop);
   return verify_relations(parts_->plant, resolve_names(parts_->plant.store.snapshot(), relations), stop);
+}
+
+std::vector<Erased> Installation::foresee(const ErasureOrder& order, std::stop_token stop) {
+  (void)resolve_names(parts_->plant.store.snapshot(), {order.relation});
+  // The log may still hold changes of the key, and the deletion that the erasure needs.
+  parts_->catch_up(stop);
+  return foresee_erasure(parts_->plant.project, parts_->plant.store, order);
+}
+
+void Installation::back_up(const std::filesystem::path& file, std::stop_token stop) {
+  Plant& plant = parts_->plant;
+  if (plant.store.snapshot().sources.empty())
+    throw Error({.what = "there is no warehouse yet", .fix = "`headrace run` makes it"});
+  require_room_for_copy(plant.project.warehouse.file, plant.project.state_folder());
+  const std::filesystem::path copy = plant.engine->copy(stop);
+  match_access(copy, plant.project.warehouse.file);
+  move_file(copy, file, stop);
+  failpoint("backup written");
 }
 
 std::vector<Problem> Installation::query(const std::string& sql, CellEncoding encoding, AnswerSink& sink,

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <stop_token>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/answer.h"
@@ -20,6 +22,12 @@ struct RunOptions {
   bool once = false;
   std::vector<std::string> drop_history;                      // Models whose history may be deleted.
   std::function<void(const CopyProgress&)> on_copy_progress;  // Calls never overlap.
+};
+
+struct ErasureOrder {
+  std::string relation;
+  std::vector<std::pair<std::string, std::string>> key;  // Each column's name and value.
+  bool keep_current = false;                             // The row may still exist, and then stays.
 };
 
 // A project with its warehouse open. Every method may be called from any thread, also during `run`.
@@ -44,6 +52,12 @@ class Installation {
   // Compares the named relations, or all, at one position. Requires: as for `wait`.
   [[nodiscard]] std::vector<Comparison> verify(const std::vector<std::string>& relations,
                                                std::stop_token stop);
+
+  // Catches up, and tells what `erase` would do. Throws if it would refuse. Requires: as for `wait`.
+  [[nodiscard]] std::vector<Erased> foresee(const ErasureOrder& order, std::stop_token stop);
+
+  // Writes the last commit to `file`, durably. Leaves no file if it throws.
+  void back_up(const std::filesystem::path& file, std::stop_token stop);
 
   // Returns a warning for each stale relation that the query read.
   std::vector<Problem> query(const std::string& sql, CellEncoding encoding, AnswerSink& sink,

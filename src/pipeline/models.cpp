@@ -138,6 +138,13 @@ std::map<RelationName, KnownTable> known_tables(const Catalog& catalog) {
   return tables;
 }
 
+std::vector<ModelSettings> stored_models(const Catalog& catalog) {
+  std::vector<ModelSettings> settings;
+  settings.reserve(catalog.models.size());
+  for (const auto& [name, record] : catalog.models) settings.push_back(record.settings);
+  return settings;
+}
+
 Models::Models(std::vector<ModelSettings> settings, Store& store, Sessions& sessions)
     : settings_(std::move(settings)), store_(&store), sessions_(&sessions) {}
 

@@ -13,6 +13,8 @@
 namespace headrace {
 
 [[nodiscard]] std::map<RelationName, KnownTable> known_tables(const Catalog& catalog);
+// The models as they were built, whatever the project's files say now.
+[[nodiscard]] std::vector<ModelSettings> stored_models(const Catalog& catalog);
 
 // Keeps the stored models in line with the project and with the staged tables: between epochs it builds
 // the new and the changed, swaps them in, and revives the stopped. Use from the pipeline's thread, except

@@ -20,17 +20,6 @@ namespace {
 // `--once` gives up on a lost source after this many attempts, about a quarter of a minute.
 constexpr int kAttemptsForOnce = 7;
 
-// A copy of a warehouse must not read from the original's slot, or each would lose what the other took.
-std::string identity_for(const Project& project, const Catalog& catalog, const std::string& source) {
-  const auto stored = catalog.sources.find(source);
-  if (stored == catalog.sources.end() || stored->second.identity.empty()) return project_identity(project);
-  const std::filesystem::path home = stored->second.home;
-  std::error_code unreadable;
-  const bool copied = std::filesystem::exists(home, unreadable) &&
-                      !std::filesystem::equivalent(home, project.warehouse.file, unreadable);
-  return copied ? project_identity(project) : stored->second.identity;
-}
-
 class Pipeline {
  public:
   Pipeline(Plant& plant, const RunOptions& options)
@@ -83,7 +72,7 @@ class Pipeline {
       bool moved = false;
       const std::int64_t epochs = plant_->models.epochs();
       for (SourceRunner& source : sources_) moved = source.step() || moved;
-      for (Request& request : plant_->requests.take()) admit(std::move(request));
+      for (Request& request : plant_->requests.take()) admit(open_.emplace_back(std::move(request)));
       plant_->models.tend();
       std::erase_if(open_, [&](Request& request) { return serve(request); });
       if (once_ && caught_up.wait_for(std::chrono::seconds(0)) == std::future_status::ready) break;
@@ -98,7 +87,7 @@ class Pipeline {
   }
 
  private:
-  void admit(Request request) {
+  void admit(const Request& request) {
     const Catalog& catalog = plant_->store.catalog();
     for (const RelationName& name : request.resync) {
       if (const auto table = catalog.tables.find(name); table != catalog.tables.end()) {
@@ -110,7 +99,6 @@ class Pipeline {
         plant_->models.revise({.models = {{name.name, outdated}}});
       }
     }
-    open_.push_back(std::move(request));
     plant_->bell.ring();
   }
 
@@ -153,6 +141,17 @@ class Pipeline {
 
 }  // namespace
 
+// A copy of a warehouse must not read from the original's slot, or each would lose what the other took.
+std::string identity_for(const Project& project, const Catalog& catalog, const std::string& source) {
+  const auto stored = catalog.sources.find(source);
+  if (stored == catalog.sources.end() || stored->second.identity.empty()) return project_identity(project);
+  const std::filesystem::path home = stored->second.home;
+  std::error_code unreadable;
+  const bool copied = std::filesystem::exists(home, unreadable) &&
+                      !std::filesystem::equivalent(home, project.warehouse.file, unreadable);
+  return copied ? project_identity(project) : stored->second.identity;
+}
+
 Plant::Plant(Project opened, Access access)
     : project(std::move(opened)),
       engine(open_engine(engine_options(project, access))),
@@ -185,8 +184,10 @@ void run_pipeline(Plant& plant, const RunOptions& options, const std::stop_token
       if (!over.stop_requested()) plant.sessions.interrupt();
     }
   });
+  // Its end fails the open requests, whose callers may then ask for a stop; that must not hide the error.
+  std::optional<Pipeline> pipeline;
   try {
-    Pipeline(plant, options).run(stop);
+    pipeline.emplace(plant, options).run(stop);
   } catch (const Error& error) {
     if (!stop.stop_requested()) throw;
     log::debug("stopped in the middle of some work: {}", error.what());

@@ -26,6 +26,10 @@ struct Plant {
   void require_healthy() const;
 };
 
+// What names the project's objects on a source, if its warehouse has this catalog.
+[[nodiscard]] std::string identity_for(const Project& project, const Catalog& catalog,
+                                       const std::string& source);
+
 // The body of `run`: one thread that owns the catalog and takes the sources' epochs in turn.
 void run_pipeline(Plant& plant, const RunOptions& options, const std::stop_token& stop);
 

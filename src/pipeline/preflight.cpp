@@ -7,7 +7,6 @@
 #include "base/text.h"
 
 namespace headrace {
-namespace {
 
 void guard_what_is_stored(const Project& project, const Catalog& catalog, const RunOptions& options,
                           std::vector<Problem>& problems) {
@@ -35,8 +34,6 @@ void guard_what_is_stored(const Project& project, const Catalog& catalog, const 
          .fix = std::format("put it back; to remove it, run `headrace detach {}` first", name)});
   }
 }
-
-}  // namespace
 
 std::map<std::string, Inspection> preflight(Plant& plant, const RunOptions& options) {
   const Catalog& catalog = plant.store.catalog();

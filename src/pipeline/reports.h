@@ -67,6 +67,15 @@ struct Comparison {
   bool failed = false;                      // It differs, or it is stopped.
 };
 
+// What an erasure does, or cannot do, in one place.
+struct Erased {
+  enum class Outcome : std::uint8_t { kErased, kRebuilt, kKept, kNotReached };
+  std::string place;
+  Outcome outcome = Outcome::kErased;
+  std::optional<std::int64_t> rows;
+  std::string note;
+};
+
 struct CopyProgress {
   std::string table;
   std::int64_t rows = 0;

@@ -1,8 +1,11 @@
 #include "pipeline/resources.h"
 
+#include <absl/strings/numbers.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <csignal>
 #include <format>
 #include <thread>
 
@@ -14,6 +17,9 @@ constexpr std::size_t kUncounted = std::size_t{256} << 20U;
 constexpr std::size_t kLeastCounted = std::size_t{128} << 20U;
 // The engine gets this much before indexes get any: they are only a cache.
 constexpr std::size_t kEngineFirst = std::size_t{512} << 20U;
+
+constexpr std::string_view kWriterSpill = "spill";
+constexpr std::string_view kReaderSpill = "spill-";  // And the process's id.
 
 std::size_t counted(const Project& project) {
   const std::size_t all = project.warehouse.memory_bytes;
@@ -36,12 +42,27 @@ EngineOptions engine_options(const Project& project, Access access) {
   const bool reads = access == Access::kRead;
   EngineOptions options{
       .memory_bytes = Resources(project).engine_bytes,
-      .spill_folder = project.state_folder() / (reads ? std::format("spill-{}", getpid()) : "spill")};
+      .spill_folder = project.state_folder() /
+                      (reads ? std::format("{}{}", kReaderSpill, getpid()) : std::string(kWriterSpill))};
   if (!reads || std::filesystem::exists(project.warehouse.file)) {
     options.file = project.warehouse.file;
     options.read_only = reads;
   }
   return options;
+}
+
+std::vector<std::filesystem::path> abandoned_spill_folders(const Project& project) {
+  std::vector<std::filesystem::path> folders{project.state_folder() / kWriterSpill};
+  std::error_code unreadable;
+  for (const auto& entry : std::filesystem::directory_iterator(project.state_folder(), unreadable)) {
+    const std::string name = entry.path().filename();
+    pid_t reader = 0;
+    if (name.starts_with(kReaderSpill) && absl::SimpleAtoi(name.substr(kReaderSpill.size()), &reader) &&
+        kill(reader, 0) != 0 && errno == ESRCH) {
+      folders.push_back(entry.path());
+    }
+  }
+  return folders;
 }
 
 }  // namespace headrace

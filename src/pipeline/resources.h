@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
+#include <vector>
 
 #include "engine/engine.h"
 #include "pipeline/installation.h"
@@ -19,5 +21,8 @@ struct Resources {
 };
 
 [[nodiscard]] EngineOptions engine_options(const Project& project, Access access);
+
+// The writer's, and those of readers that have ended. Requires: there is no writer.
+[[nodiscard]] std::vector<std::filesystem::path> abandoned_spill_folders(const Project& project);
 
 }  // namespace headrace

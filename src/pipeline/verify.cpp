@@ -49,9 +49,7 @@ class Verifier {
   }
 
   std::vector<Comparison> models(const std::vector<RelationName>& names) {
-    std::vector<ModelSettings> settings;
-    settings.reserve(catalog_.models.size());
-    for (const auto& [name, record] : catalog_.models) settings.push_back(record.settings);
+    const std::vector<ModelSettings> settings = stored_models(catalog_);
     std::vector<Comparison> results;
     for (const ModelPlan& plan : plan_models(*plant_->engine->binder(), known_tables(catalog_), settings)) {
       if (std::ranges::contains(names, plan.name())) results.push_back(model(plan));

@@ -19,7 +19,7 @@ std::map<RelationName, RelationRecord> public_names(const Catalog& catalog) {
   for (const auto& [name, model] : catalog.models) {
     if (!model.relations.empty()) names.emplace(RelationName{.name = name}, model.relations.back());
     for (std::size_t i = 0; i < model.archives.size(); ++i) {
-      names.emplace(RelationName{kArchiveSchema, std::format("{}_{}", name, i + 1)}, model.archives[i]);
+      names.emplace(archive_of(name, i), model.archives[i]);
     }
   }
   return names;
@@ -159,6 +159,10 @@ const RelationRecord* public_relation(const Catalog& catalog, const RelationName
   }
   const auto table = catalog.tables.find(name);
   return table == catalog.tables.end() || !table->second.current ? nullptr : &table->second.current->relation;
+}
+
+RelationName archive_of(const std::string& model, std::size_t place) {
+  return {kArchiveSchema, std::format("{}_{}", model, place + 1)};
 }
 
 std::vector<RelationRecord> all_relations(const Catalog& catalog) {

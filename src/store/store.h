@@ -18,12 +18,6 @@ struct RelationUpdate {
   bool keep_changes = false;
 };
 
-// After this, the store must not be written again.
-class WriteFailure : public Error {
- public:
-  using Error::Error;
-};
-
 // The warehouse: its catalog and its relations. One thread writes; methods say if others may call them.
 class Store {
  public:
@@ -67,6 +61,8 @@ class Store {
 
 // What readers see under a name, if anything.
 [[nodiscard]] const RelationRecord* public_relation(const Catalog& catalog, const RelationName& name);
+// The name under which readers see one of a history's archives.
+[[nodiscard]] RelationName archive_of(const std::string& model, std::size_t place);
 // Every relation that the catalog names.
 [[nodiscard]] std::vector<RelationRecord> all_relations(const Catalog& catalog);
 

@@ -134,8 +134,7 @@ def test_passwords(own_server: Server, project: Project) -> None:
     wait_until(lambda: "reconnecting" in project.call("status"), "run to lose the source")
     assert PASSWORD not in project.call("status", "--format", "json")
     assert project.stop() == 0
-    for file in project.folder.rglob("*"):
-        assert not file.is_file() or PASSWORD.encode() not in file.read_bytes(), file
+    assert project.files_with(PASSWORD) == []
 
 
 def test_wrong_usage(source: Database, project: Project) -> None:
@@ -162,6 +161,9 @@ def test_a_folder_without_a_project(project: Project) -> None:
         ["status"],
         ["verify"],
         ["explain", "a"],
+        ["backup", str(project.folder / "copy")],
+        ["restore", "copy"],
+        ["erase", "src.a", "id=1"],
     ):
         assert "headrace init URL" in refusal(project, *command)
     assert not list(project.folder.iterdir())
@@ -178,6 +180,7 @@ def test_bad_requests_change_nothing(source: Database, project: Project, running
         (["query", "DROP VIEW copy"], "may only read"),
         (["query", "SELECT 1; DROP VIEW copy"], "may only read"),
         (["query", f"FROM read_text('{project.folder}/headrace.toml')"], "disabled"),
+        (["query", f"FROM read_blob('{project.warehouse_path}')"], "disabled"),
         (["query", "SELECT amuont FROM src.orders"], "LINE 1: SELECT amuont FROM src.orders"),
         (["query", ""], "it is empty"),
         (["explain", "nothing"], "nothing"),

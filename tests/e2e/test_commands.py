@@ -20,6 +20,7 @@ from testbed import Database, Project, wait_until
 from testbed.project import connect_duckdb
 
 COMMANDS = ["init", "check", "run", "query", "wait", "status", "verify", "explain", "resync", "detach"]
+COMMANDS += ["backup", "restore", "erase"]
 TABLES = """
     CREATE TABLE orders (id int PRIMARY KEY, note text, amount numeric(10, 2));
     INSERT INTO orders VALUES (1, 'pen', 2.50), (2, '', 40), (3, NULL, -1);

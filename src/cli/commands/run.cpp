@@ -14,7 +14,7 @@ int start(const Invocation& invocation, Output& output) {
   }
   const Project project = load_project(invocation, output);
   const serve::Lock lock = take_run_lock(project, invocation);
-  if (const auto host = Host::open(project, signals.token())) host->run(options, signals.token());
+  Host::keep_running(project, options, signals.token());
   if (options.once && signals.token().stop_requested()) {
     throw Error(
         {.what = "interrupted before catching up", .fix = "run it again; it goes on from where it stopped"});

@@ -11,6 +11,7 @@
 
 #include "base/log.h"
 #include "change/arrow.h"
+#include "engine/duckdb/full_disk.h"
 
 // DuckDB's headers are not packaged, and this is all that we need of them.
 extern "C" AdbcStatusCode duckdb_adbc_init(int version, void* driver, AdbcError* error);
@@ -19,6 +20,7 @@ namespace headrace::duckdb {
 namespace {
 
 [[noreturn]] void fail(std::string message) {
+  throw_if_disk_is_full(message);
   const Retry retry = message.starts_with("INTERRUPT") ? Retry::kLater : Retry::kAfterFix;
   throw Error({.what = "DuckDB refused a statement", .cause = std::move(message), .retry = retry});
 }

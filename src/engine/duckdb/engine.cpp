@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "engine/duckdb/binder.h"
+#include "engine/duckdb/copy.h"
 #include "engine/duckdb/printer.h"
 #include "engine/duckdb/session.h"
 
@@ -22,7 +23,7 @@ CASE WHEN s = 0 OR abs(s) >= 9223372036854775807 OR n >= 4611686018427387904 THE
 
 class DuckEngine final : public Engine {
  public:
-  explicit DuckEngine(const EngineOptions& options) {
+  explicit DuckEngine(const EngineOptions& options) : spill_folder_(options.spill_folder) {
     Connection setup(instance_);
     const auto set = [&](const char* name, const std::string& value) {
       setup.execute(std::format("SET GLOBAL {} = {}", name, quote_text(value)));
@@ -72,12 +73,22 @@ class DuckEngine final : public Engine {
     }
   }
 
+  std::filesystem::path copy(const std::stop_token& stop) override {
+    return copy_warehouse(instance_, spill_folder_, stop);
+  }
+
  private:
   static void attach(Connection& connection, const EngineOptions& options) {
     const std::string path = options.file ? options.file->string() : ":memory:";
+    std::error_code unknown;
+    const bool is_new = options.file && !std::filesystem::exists(path, unknown) && !unknown;
     try {
       connection.execute(std::format("ATTACH {} AS {} (TYPE duckdb{})", quote_text(path), kWarehouseCatalog,
                                      options.read_only ? ", READ_ONLY" : ""));
+    } catch (const WriteFailure&) {
+      // DuckDB would refuse its own half-written file.
+      if (is_new) std::filesystem::remove(std::filesystem::weakly_canonical(path, unknown), unknown);
+      throw;
     } catch (const Error& error) {
       const std::string& cause = error.problem().cause;
       if (cause.contains("Could not set lock")) {
@@ -88,10 +99,11 @@ class DuckEngine final : public Engine {
       }
       throw Error({.what = "cannot open the warehouse " + path,
                    .cause = cause,
-                   .fix = "check `url` under [warehouse]"});
+                   .fix = "check `url` under [warehouse]; if the file is damaged, use `headrace restore`"});
     }
   }
 
+  std::filesystem::path spill_folder_;
   Instance instance_;
   ScratchNames scratch_{kScratchCatalog};
 };
