@@ -62,6 +62,8 @@ def copies(source: Database, project: Project, change: str, live: bool) -> bool:
         (ITEM, "ALTER TABLE item RENAME note TO remark"),
         (ITEM, "BEGIN; ALTER TABLE item DROP note; ALTER TABLE item ADD note varchar(10); COMMIT"),
         (ITEM, "ALTER TABLE item ALTER code TYPE int USING -code"),
+        (ITEM, "ALTER TABLE item ALTER code TYPE text"),
+        (ITEM, "ALTER TABLE item DROP CONSTRAINT item_pkey, ADD PRIMARY KEY (code)"),
         (
             ITEM,
             "TRUNCATE item; INSERT INTO item VALUES (2, 5); ALTER TABLE item ALTER code TYPE int USING -code",
@@ -84,6 +86,7 @@ def copies(source: Database, project: Project, change: str, live: bool) -> bool:
         (PARTITIONED, "TRUNCATE low"),
         (PARTITIONED, "TRUNCATE item; INSERT INTO item VALUES (2), (12); TRUNCATE mid"),
         (PARTITIONED, "DROP TABLE mid"),
+        (PARTITIONED, "ALTER TABLE item DETACH PARTITION mid"),
         (
             PARTITIONED,
             f"BEGIN; CREATE TABLE high (LIKE item); INSERT INTO high VALUES (21); "
@@ -134,6 +137,19 @@ def test_changes_that_need_no_copy(
 ) -> None:
     source.execute(setup)
     assert not copies(source, project, change, live)
+
+
+def test_a_stored_generated_column(source: Database, project: Project) -> None:
+    source.execute(ITEM)
+    project.configure(source, ["item"])
+    project.catch_up()
+    source.execute("ALTER TABLE item ADD twice int GENERATED ALWAYS AS (code * 2) STORED")
+    if version(source) < 18:
+        assert "exclude_columns" in project.refusal("run", "--once")
+        return
+    assert_mirrored(source, project)
+    source.execute("UPDATE item SET code = code + 1")
+    assert_mirrored(source, project)
 
 
 def test_a_change_that_is_logged_before_it_shows_in_the_catalog(project: Project) -> None:
@@ -214,6 +230,24 @@ def test_tables_and_columns_are_chosen_by_pattern(source: Database, project: Pro
     project.catch_up()
     assert source.rows(PUBLISHED) == [("a'b\"c",), ("log_1",)]
     assert project.rows("""FROM src.log_1 UNION ALL FROM src_Sales."a'b""c" ORDER BY 1""") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("identity", ["DEFAULT", "FULL"])
+def test_an_excluded_column_never_reaches_the_disk(source: Database, project: Project, identity: str) -> None:
+    source.execute(f"""CREATE TABLE item (id int PRIMARY KEY, note text, token text);
+                       ALTER TABLE item REPLICA IDENTITY {identity}""")
+    # DuckDB stores texts of this length uncompressed.
+    insert = "INSERT INTO item VALUES ({0}, repeat('shown {0}', 1000), repeat('top secret', 1000))"
+    source.execute(insert.format(1))
+    project.write("headrace.toml", f'[sources.src]\nurl = "{source.url}"\nexclude_columns = ["item.token"]')
+    project.environment["HEADRACE_LOG"] = "debug"
+    project.start()
+    project.catch_up()
+    source.execute(insert.format(2) + "; UPDATE item SET id = -id")
+    project.catch_up()
+    project.kill()
+    assert project.files_with("shown 1") and project.files_with("shown 2")
+    assert project.files_with("top secret") == []
 
 
 def test_a_role_with_only_replication_and_select(source: Database, project: Project) -> None:
@@ -375,6 +409,7 @@ def test_a_gap_in_the_log_is_mended_by_a_copy(own_server: Server, project: Proje
     project.catch_up()
     source.execute(f"DELETE FROM item WHERE id = 1; {damage}")
     assert_mirrored(source, project)
+    assert project.rows("SELECT relation FROM _headrace.gaps") == [("src.item",)]
 
 
 def test_a_restored_source_on_a_new_timeline_is_a_gap(own_server: Server, project: Project) -> None:

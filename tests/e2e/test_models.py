@@ -11,11 +11,6 @@ ITEM = "CREATE TABLE item (id int PRIMARY KEY, code text, size int); INSERT INTO
 SIZES = Model("SELECT id, size FROM src.item", key=["id"], history=True)
 
 
-def status(project: Project, name: str) -> dict[str, str]:
-    (row,) = (each for each in json.loads(project.call("status", "--format", "json")) if each["name"] == name)
-    return row
-
-
 @pytest.mark.parametrize(
     "value", ["now()", "current_date", "random()", "uuid()", "age(TIMESTAMP '2020-01-01')"]
 )
@@ -86,12 +81,12 @@ def test_clashing_keys_are_named_and_heal(source: Database, project: Project) ->
     project.catch_up()
     open_versions = "SELECT code, size, version FROM by_code WHERE valid_to IS NULL ORDER BY code"
     assert project.rows(open_versions) == [("b", 4, 1)]
-    assert "(NULL), (a)" in status(project, "by_code")["problem"]
+    assert "(NULL), (a)" in project.status("by_code")["problem"]
 
     source.execute("DELETE FROM item WHERE id IN (1, 3)")
     project.catch_up()
     assert project.rows(open_versions) == [("a", 2, 2), ("b", 4, 1)]
-    assert not status(project, "by_code")["problem"]
+    assert not project.status("by_code")["problem"]
 
 
 def test_a_failing_model_stops_alone_and_catches_up_with_every_version(
@@ -105,7 +100,7 @@ def test_a_failing_model_stops_alone_and_catches_up_with_every_version(
 
     source.execute("UPDATE item SET code = '2'; UPDATE item SET code = 'x', size = 7")
     assert "model numbers is stopped" in project.attempt("run", "--once").stderr
-    assert [status(project, name)["state"] for name in models] == ["stopped", "stale", "ready"]
+    assert [project.status(name)["state"] for name in models] == ["stopped", "stale", "ready"]
     assert "total is stale" in project.attempt("query", "FROM total").stderr
     assert project.rows("SELECT size FROM sizes WHERE valid_to IS NULL") == [(7,)]
 
@@ -114,6 +109,36 @@ def test_a_failing_model_stops_alone_and_catches_up_with_every_version(
     assert project.rows("SELECT number FROM numbers ORDER BY version") == [(1,), (2,), (3,), (4,)]
     assert project.rows("FROM total") == [(4,)]
     project.call("verify")
+
+
+@pytest.mark.parametrize("running", [False, True])
+def test_a_stopped_table_stops_only_its_readers_until_it_is_mended(
+    running: bool, source: Database, project: Project
+) -> None:
+    source.execute(f"""{ITEM}; CREATE TABLE gauge (id int PRIMARY KEY, level numeric(4, 1));
+                       INSERT INTO gauge VALUES (1, 1)""")
+    levels = Model("FROM src.gauge", key=["id"], history=True)
+    project.configure(
+        source, models={"levels": levels, "total": "SELECT count(*) FROM levels", "sizes": SIZES}
+    )
+    if running:
+        project.start()
+    project.catch_up()
+
+    source.commit("UPDATE gauge SET level = 'NaN'; UPDATE item SET size = 7")
+    assert "is NaN" in project.refusal(*(["wait"] if running else ["run", "--once"]))
+    states = {"src.gauge": "stopped", "levels": "stale", "total": "stale", "sizes": "ready"}
+    for name, state in states.items():
+        assert project.status(name)["state"] == state
+        answer = project.attempt("query", f"FROM {name}")
+        assert answer.returncode == 0
+        assert (f"{name} is stale" in answer.stderr) == (state != "ready")
+    assert project.rows("SELECT size FROM sizes ORDER BY version") == [(1,), (7,)]
+
+    source.execute("UPDATE gauge SET level = 2")
+    project.catch_up()
+    assert project.rows("SELECT level FROM levels ORDER BY version") == [(1,), (2,)]
+    assert {project.status(name)["state"] for name in states} == {"ready"}
 
 
 def test_a_history_over_two_sources(own_server: Server, source: Database, project: Project) -> None:

@@ -114,7 +114,11 @@ def test_totals_agree_in_every_read_while_run_is_killed_at_random(source: Databa
     assert [answer for answer in answers if not balances(answer)] == []
     assert len({answer[0] for answer in answers}) >= KILLS // 3, "the reads saw no progress"
     assert_equals_source(source, project)
-    # One version for each transaction that moved money since the copy: none lost, none repeated.
+    assert_one_version_per_posting(source, project)
+
+
+def assert_one_version_per_posting(source: Database, project: Project) -> None:
+    """Of the transactions that moved money since the copy, none is lost and none repeated."""
     steps = project.rows("""
         SELECT tid, tbalance - lag(tbalance) OVER (PARTITION BY tid ORDER BY version) AS step, version
         FROM tellers QUALIFY step IS NOT NULL""")
@@ -161,6 +165,8 @@ def test_run_goes_on_when_the_source_drops_it(
         source.pgbench("--no-vacuum", "--transactions=20")
 
     assert_equals_source(source, project)
+    assert_one_version_per_posting(source, project)
+    assert project.rows("FROM _headrace.gaps") == []
     assert project.stop() == 0, project.log
 
 

@@ -28,6 +28,7 @@ TWINS: list[tuple[str, str, list[str | tuple[str, str]]]] = [
     ("price", "DECIMAL(7,3)", ["1234.567"]),
     ("text", "VARCHAR", ["", '重庆 \\ "🙂"\n\t\'']),
     ("char(4)", "VARCHAR", [("ab", "ab  ")]),
+    ("varchar(2)", "VARCHAR", ["é "]),
     ("name", "VARCHAR", ["pg_class"]),
     ("mood", "VARCHAR", ['very, "odd"']),
     ("bytea", "BLOB", [("\\x00ff5c", "\\x00\\xFF\\x5C"), ("\\x", "")]),
@@ -69,6 +70,42 @@ AS_TEXT = {
     "pg_lsn": "16/B374D848",
     "tid": "(1,2)",
     "int2vector": "1 2",
+    "macaddr": "08:00:2b:01:02:03",
+    "line": "{1,-1,0.5}",
+    "lseg": "[(0,0),(1,1)]",
+    "box": "((0,0),(1,1))",
+    "path": "[(0,0),(1,1)]",
+    "circle": "<(1,2),0.1>",
+    "int4range": "empty",
+    "int8range": "(,9007199254740993]",
+    "numrange": "[0.10,1e40)",
+    "tsrange": "[2030-01-01,)",
+    "daterange": "[2030-01-01,2030-02-01]",
+    "int8multirange": "{}",
+    "nummultirange": "{[1.5,2]}",
+    "tsmultirange": "{[2030-01-01,)}",
+    "tstzmultirange": "{[2030-01-01,)}",
+    "datemultirange": "{[2030-01-01,)}",
+    "xml": "<a>é</a>",
+    "xid": "4294967295",
+    "xid8": "18446744073709551615",
+    "cid": "7",
+    "oidvector": "1 2",
+    "refcursor": "portal",
+    "pg_snapshot": "10:20:14,15",
+    "txid_snapshot": "10:20:",
+    "regclass": "pg_class",
+    "regcollation": '"C"',
+    "regconfig": "english",
+    "regdictionary": "simple",
+    "regnamespace": "public",
+    "regoper": "||/",
+    "regoperator": "+(int,int)",
+    "regproc": "now",
+    "regprocedure": "abs(int)",
+    "regrole": "postgres",
+    "regtype": "int",
+    "timetz[]": "{10:00+02}",
     "aclitem": "postgres=r/postgres",
     "pair": "(,)",
     "pair[]": '{"(1,a b)",NULL}',
@@ -97,6 +134,15 @@ def copy_then_stream(source: Database, project: Project, columns: list[tuple[str
         f"INSERT INTO sample SELECT -id, {', '.join(f'c{n}' for n in range(len(columns)))} FROM sample"
     )
     assert "copied again" not in project.attempt("run", "--once").stderr
+
+
+def test_the_samples_cover_every_built_in_type(source: Database) -> None:
+    sampled = ", ".join(quoted(kind) for kind in [*(kind for kind, _, _ in TWINS), *AS_TEXT])
+    source.execute(OWN_TYPES)
+    missing = source.rows(f"""
+        SELECT typname FROM pg_type WHERE typnamespace = 'pg_catalog'::regnamespace
+        AND typtype IN ('b', 'r', 'm') AND typarray <> 0 AND oid <> ALL (ARRAY[{sampled}]::regtype[])""")
+    assert missing == [("gtsvector",)]  # Only an index can hold one.
 
 
 def test_types_with_a_twin(source: Database, project: Project) -> None:
@@ -171,6 +217,7 @@ def test_a_value_that_cannot_be_held_stops_its_table_until_it_is_staged_as_text(
 def test_a_numeric_without_a_scale_is_widened(source: Database, project: Project) -> None:
     source.execute("CREATE TABLE rate (id int PRIMARY KEY, value numeric); INSERT INTO rate VALUES (1, 7)")
     follow(project, source)
+    project.write("models/highest.sql", "SELECT id % 2 AS odd, max(value) AS value FROM src.rate GROUP BY 1")
     for change in [
         "SELECT",
         "INSERT INTO rate VALUES (2, 1.0 / 3)",
@@ -179,6 +226,9 @@ def test_a_numeric_without_a_scale_is_widened(source: Database, project: Project
         source.execute(change)
         project.catch_up()
         assert project.rows("FROM src.rate ORDER BY id") == source.rows("TABLE rate ORDER BY id")
+        assert project.rows("FROM highest ORDER BY 1") == source.rows(
+            "SELECT id % 2, value FROM rate ORDER BY 1"
+        )
 
 
 def test_numerics_as_the_settings_ask(source: Database, project: Project) -> None:
