@@ -28,6 +28,7 @@ def start_streaming(source: Database, project: Project) -> None:
     wait_until(lambda: source.execute(SENDER), "the stream")
 
 
+@pytest.mark.slow
 def test_a_transaction_larger_than_memory(impatient: Server, project: Project) -> None:
     source = impatient.admin
     project.configure(source, models={"totals": TOTALS + "src.item"}, memory="400MB")
