@@ -99,10 +99,10 @@ def test_an_interrupted_first_copy_keeps_its_finished_tables(source: Database, p
     source.execute("""CREATE TABLE first (id int PRIMARY KEY); INSERT INTO first VALUES (1);
                       CREATE TABLE second (id int PRIMARY KEY); INSERT INTO second VALUES (1)""")
     project.configure(source, models={"firsts": Model("FROM src.first", key=["id"], history=True)})
-    # The commits record the tables, the position, and the first table's copy.
+    # The commits record the tables, the position, and the copy that ends first.
     assert project.dies_at("after commit", 3, *ONCE)
     source.execute("INSERT INTO first VALUES (2); INSERT INTO second VALUES (2)")
     log = project.attempt(*ONCE).stderr
-    assert re.findall(r"copied (src\.\w+)", log) == ["src.second"]
+    assert re.findall(r"copied (src\.\w+)", log) in (["src.first"], ["src.second"])
     for relation in ("firsts", "src.second"):
         assert project.rows(f"SELECT id FROM {relation} ORDER BY id") == [(1,), (2,)]
