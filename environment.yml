@@ -16,8 +16,11 @@ dependencies:
   - libarrow=25.0.0
   - libduckdb=1.5.1
   - libpq=18.6
+  - librdkafka=2.14.1
+  - libsqlite=3.54.1
   - mimalloc=3.2.7
   - nlohmann_json=3.12.0
+  - simdjson=4.6.11
   - spdlog=1.17.0
   - tomlplusplus=3.3.0
   - xxhash=0.8.3

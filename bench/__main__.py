@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench.cases import commands, latency, peers, resources, scaling, source_cost, throughput
+from bench.cases import commands, latency, peers, resources, scaling, source_cost, sources, throughput
 from bench.checks import WrongResultError
 from bench.replay import prepare, replay
 from bench.stage import Options
@@ -30,6 +30,8 @@ OTHER_CASES: dict[str, Callable[[Options], None]] = {
     "soak": resources.soak,
     "commands": commands.commands,
     "peers": peers.peers,
+    "standby": sources.standby,
+    "comparisons": sources.comparisons,
 }
 DEFAULT_CASES = [*SHOP_CASES, "latency", "many-tables"]
 

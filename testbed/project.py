@@ -30,9 +30,16 @@ class Model:
     refresh: str | None = None
 
 
+def toml_value(value: object) -> str:
+    """JSON spells strings, booleans and lists as TOML does."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{toml_value(name)} = {toml_value(each)}" for name, each in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)
+
+
 def toml_table(header: str, values: Mapping[str, object]) -> str:
-    """Leaves out what is unset. JSON spells strings, booleans and lists as TOML does."""
-    pairs = [f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in values.items() if value]
+    """Leaves out what is unset."""
+    pairs = [f"{name} = {toml_value(value)}\n" for name, value in values.items() if value]
     return f"[{header}]\n{''.join(pairs)}\n" if pairs else ""
 
 
@@ -74,12 +81,13 @@ class Project:
         source: Database | str,
         tables: Sequence[str] = (),
         models: Mapping[str, Model | str] | None = None,
+        settings: Mapping[str, object] | None = None,
         **warehouse: str,
     ) -> None:
-        """Writes headrace.toml, with one source called `src`, and replaces the models."""
+        """Writes headrace.toml, with one source called `src` that has these `settings`, and replaces the models."""
         url = source if isinstance(source, str) else source.url
         config = toml_table("warehouse", warehouse) + toml_table(
-            "sources.src", {"url": url, "tables": tables}
+            "sources.src", {"url": url, "tables": tables, **(settings or {})}
         )
         for old in self.folder.glob("models/*.sql"):
             old.unlink()

@@ -9,11 +9,14 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
 from testbed.database import Database
 from testbed.paths import PG_BINDIR, clean_environment
+from testbed.waiting import wait_until
 
 # PostgreSQL will not run as root. In a user namespace it has another id and still reads root's files.
 AS_ORDINARY_USER = ["unshare", "--user", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
@@ -105,6 +108,24 @@ class Server:
     def restart(self) -> None:
         self.stop()
         self.start()
+
+    @contextmanager
+    def standby(self, **settings: str) -> Iterator["Server"]:
+        """A physical standby that streams from this server, which is stopped for a moment to be copied."""
+        signal = self.data / "standby.signal"
+        self.stop()
+        signal.touch()
+        with Server(copy_of=self.data, port=None, **self.settings | {"primary_conninfo": self.admin.url, "wal_retrieve_retry_interval": "50ms"} | settings) as standby:
+            signal.unlink()
+            self.start()
+            standby.replay(self)
+            yield standby
+
+    def replay(self, primary: "Server") -> None:
+        """Returns once this standby has replayed all that the primary has written."""
+        written = primary.admin.execute("SELECT pg_current_wal_flush_lsn()")
+        done = f"SELECT pg_last_wal_replay_lsn() >= '{written}' AND EXISTS (SELECT FROM pg_stat_wal_receiver WHERE status = 'streaming')"
+        wait_until(lambda: self.admin.execute(done) == "t", "the standby")
 
     def create_database(self, name: str | None = None) -> Database:
         name = name or f"db{next(self._database_numbers)}"

@@ -8,6 +8,7 @@ namespace headrace {
 
 // Microseconds since 1970-01-01 UTC.
 using Micros = std::int64_t;
+inline constexpr Micros kMicrosPerDay = 86'400'000'000;
 
 [[nodiscard]] Micros wall_clock();
 [[nodiscard]] std::string iso_8601(Micros time);

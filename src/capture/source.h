@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
@@ -36,6 +37,9 @@ class TableError : public Error {
   using Error::Error;
 };
 
+// What a call throws once its stop token is set.
+void throw_if_stopped(const std::stop_token& stop);
+
 // The log no longer continues from our position, so only a new copy can.
 class GapError : public Error {
  public:
@@ -46,6 +50,28 @@ class GapError : public Error {
 // `fraction` is the share of the table that has been read.
 using RowSink = std::function<void(std::size_t worker, Batch rows, double fraction)>;
 
+// Takes events in log order, on one thread at a time. Tables are numbered as given to `follow`.
+class EventSink {
+ public:
+  virtual ~EventSink() = default;
+  // May block for long. A large transaction arrives in many batches.
+  virtual void append(std::size_t table, Batch events) = 0;
+  virtual void truncate(std::size_t table, Truncation truncation) = 0;
+};
+
+// The past of a source that has only changes, and no state to read. A copy of one of its tables reaches
+// just as far as the staged table does, and the log brings the rest. These throw TableError.
+class Archive {
+ public:
+  virtual ~Archive() = default;
+  // The table with columns for the changes to come. `staged` is null if there is none yet.
+  [[nodiscard]] virtual Table adapt(const RelationName& name, const Table* staged) = 0;
+  // Whether the events that made the table are all still there. If not, only its staged rows tell.
+  [[nodiscard]] virtual bool has_all(const Table& table) = 0;
+  // Delivers them, as table 0.
+  virtual void replay(const Table& table, EventSink& sink, const std::stop_token& stop) = 0;
+};
+
 // A source's tables as they stood at one position. Up to `copy_workers` threads may each read a table of
 // their own.
 class Snapshot {
@@ -55,6 +81,8 @@ class Snapshot {
   // Its clock is the time at which the snapshot was taken.
   [[nodiscard]] virtual const Position& position() const = 0;
 
+  // If there is one, it takes the place of `describe` and `copy`.
+  [[nodiscard]] virtual Archive* archive() { return nullptr; }
   // The table's definition in this snapshot; `copy` delivers these columns. Throws TableError.
   [[nodiscard]] virtual Table describe(const RelationName& table) = 0;
 
@@ -63,20 +91,24 @@ class Snapshot {
   virtual void copy(const Table& table, const RowSink& sink, std::stop_token stop) = 0;
 };
 
-// Takes events in log order, on the thread that reads. Tables are numbered as given to `follow`.
-class EventSink {
- public:
-  virtual ~EventSink() = default;
-  // May block for long. A large transaction arrives in many batches.
-  virtual void append(std::size_t table, Batch events) = 0;
-  virtual void truncate(std::size_t table, Truncation truncation) = 0;
-};
-
 struct TableFault {
   Problem problem;
   // True if a new copy mends it, as after a schema change; false if the source's data has to change.
   bool needs_copy = false;
 };
+
+// A TableError that also says whether a new copy would mend it.
+class RowError : public TableError {
+ public:
+  explicit RowError(const TableFault& fault) : TableError(fault.problem), needs_copy_(fault.needs_copy) {}
+  [[nodiscard]] TableFault fault() const { return {.problem = problem(), .needs_copy = needs_copy_}; }
+
+ private:
+  bool needs_copy_;
+};
+
+// The fault of a table that changed in a way that no event can show.
+[[nodiscard]] TableFault changed_outside_log(const RelationName& table, std::string cause);
 
 struct Progress {
   Position position;    // The sink now has all events through here, and none beyond.
@@ -85,6 +117,11 @@ struct Progress {
   std::map<std::size_t, TableFault> faults;
   // Fingerprints that changed harmlessly, as by a truncation; they are stored with the position.
   std::map<std::size_t, std::string> fingerprints;
+  std::map<std::size_t, Image> images;
+  // For these tables, the column that says which of two rows with one key is newer. An older one is ignored.
+  std::map<std::size_t, std::size_t> time_columns;
+  bool alone = false;                // No other read may share its epoch, as with images.
+  std::optional<Micros> current_at;  // When the source was last looked at, if that was before this read.
 };
 
 // Committed changes in commit order. Use from one thread, except where noted.
@@ -110,7 +147,10 @@ struct FollowedTable {
 };
 
 struct LogState {
-  LogOffset head = 0;
+  std::optional<LogOffset> head;  // Unset if offsets are not bytes.
+  // Of a standby: log that it has not received, and not replayed.
+  std::optional<std::uint64_t> transport_lag_bytes;
+  std::optional<std::uint64_t> apply_lag_bytes;
   std::uint64_t retained_bytes = 0;  // What the source keeps because of us.
   std::optional<Problem> warning;
 };
@@ -154,6 +194,9 @@ class Source {
 struct SourceOptions {
   std::string identity;  // Makes the names of our objects on the source unique, with the source's name.
   std::size_t copy_workers = 1;
+  std::size_t memory_bytes = std::size_t{256} << 20U;  // For a source that has to hold rows itself.
+  std::filesystem::path state_folder;
+  std::vector<Table> staged;  // Spares a source without a catalog working out their columns again.
 };
 
 // Does not connect yet.

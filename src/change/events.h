@@ -15,6 +15,10 @@ namespace headrace {
 // casts exactly to its declared Type; all batches of one table have the same schema.
 using Batch = std::shared_ptr<arrow::RecordBatch>;
 
+// A source hands a batch over at either of these.
+inline constexpr std::size_t kRowsPerBatch = 122'880;  // One row group of the warehouse.
+inline constexpr std::size_t kBytesPerBatch = std::size_t{16} << 20U;
+
 // A batch of events has the table's columns, then these four:
 //
 //   sequence   int64        rises in log order, over all batches and truncations; above 0
@@ -31,6 +35,15 @@ using Batch = std::shared_ptr<arrow::RecordBatch>;
 // ever unchanged.
 enum class EventKind : std::int8_t { kRemove = 0, kPut = 1, kMove = 2 };
 inline constexpr int kEventColumns = 4;
+
+// Says that a table's events are not changes, but puts of its rows as they now are. The change is the
+// difference from the staged rows within the scope.
+struct Image {
+  enum class Scope : std::uint8_t { kTable, kItsKeys, kBlocks };
+  Micros time = 0;
+  Scope scope = Scope::kTable;
+  Batch blocks;  // Values of kBlockColumn.
+};
 
 struct Truncation {
   std::int64_t sequence = 0;

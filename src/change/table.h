@@ -3,6 +3,7 @@
 #include <compare>
 #include <cstddef>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "change/type.h"
@@ -24,6 +25,14 @@ struct Column {
 
   bool operator==(const Column&) const = default;
 };
+
+// A staged table may end in this column, which no reader sees: where on the source's disk the row lies.
+inline constexpr std::string_view kBlockColumn = "_headrace_block";
+
+[[nodiscard]] inline std::vector<Column> visible(std::vector<Column> columns) {
+  if (!columns.empty() && columns.back().name == kBlockColumn) columns.pop_back();
+  return columns;
+}
 
 // A source table as it is staged.
 struct Table {

@@ -80,19 +80,19 @@ class Builder {
   void build(ModelRecord& record, const ModelRecord& previous, Micros time) {
     const std::vector<plan::Stage>& stages = model_->stages;
     for (std::size_t i = 0; i + 1 < stages.size(); ++i) {
-      fill(create(record, columns_of(stages[i].plan->fields), key_of(stages[i])), whole(stages[i]));
+      create(record, columns_of(stages[i].plan->fields), key_of(stages[i])).fill(*session_, whole(stages[i]));
       add_input(stages[i].name, record.relations.back());
     }
     const Plan rows = stages.empty() ? recompute(*session_, *model_, inputs_) : whole(stages.back());
     if (model_->history) create(record, model_->columns, std::nullopt);
     const Layout own = create(record, model_->public_columns(), model_->public_key());
     if (!model_->history) {
-      fill(own, rows);
+      own.fill(*session_, rows);
       return;
     }
     if (previous.settings.history && !previous.relations.empty()) {
       time = std::max(time, previous.counters.clock + 1);
-      fill(own, carried_versions(*model_, previous, own, time));
+      own.fill(*session_, carried_versions(*model_, previous, own, time));
       if (!carries_everything(*model_, previous)) record.archives.push_back(previous.relations.back());
     }
     const ModelUpdate update = replace_history(*session_, *store_, *model_, record, rows, time);
@@ -116,14 +116,6 @@ class Builder {
     Layout layout = store_->create(*session_, std::move(columns), std::move(key));
     record.relations.push_back(layout.record());
     return layout;
-  }
-
-  void fill(const Layout& layout, const Plan& rows) {
-    if (!rows) return;
-    plan::Assignments columns = plan::assign(layout.fields(), rows->fields);
-    columns.emplace_back(Layout::id(), session_->serial());
-    session_->insert(layout.rows_table(),
-                     plan::union_all(layout.row_fields(), {plan::project(rows, columns)}));
   }
 
   Session* session_;

@@ -169,7 +169,7 @@ class Planner {
   }
 
   void declare(const Table& table) {
-    declare(table.name, table.columns, table.key.empty() ? std::nullopt : std::optional(table.key));
+    declare(table.name, visible(table.columns), table.key.empty() ? std::nullopt : std::optional(table.key));
   }
 
   void declare_inputs(ModelPlan& model) {

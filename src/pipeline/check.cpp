@@ -16,7 +16,8 @@ CheckReport check_project(const Project& project) {
   std::vector<std::string> unreachable;
   for (const SourceSettings& settings : project.sources) {
     try {
-      const Inspection found = open_source(settings, {project_identity(project)})->inspect();
+      const Inspection found =
+          open_source(settings, source_options(project, project_identity(project)))->inspect();
       report.problems.insert(report.problems.end(), found.problems.begin(), found.problems.end());
       report.warnings.insert(report.warnings.end(), found.warnings.begin(), found.warnings.end());
       report.tables.insert(report.tables.end(), found.tables.begin(), found.tables.end());

@@ -6,6 +6,7 @@
 
 #include "base/failpoint.h"
 #include "base/threads.h"
+#include "pipeline/archive_rows.h"
 #include "store/copy_writer.h"
 
 namespace headrace {
@@ -65,18 +66,30 @@ void CopyJob::copy(Snapshot& snapshot, CopyWriter& writer, const RelationName& n
     if (order.on_progress) order.on_progress(progress);
   };
   try {
-    const Table table = snapshot.describe(name);
+    const auto known = order.known.find(name);
+    const TableCopy* staged =
+        known != order.known.end() && known->second.current ? &*known->second.current : nullptr;
+    Archive* archive = snapshot.archive();
+    const Table table = archive != nullptr
+                            ? archive->adapt(name, staged != nullptr ? &staged->table : nullptr)
+                            : snapshot.describe(name);
     writer.begin(table);
-    snapshot.copy(
-        table,
-        [&](std::size_t worker, const Batch& rows, double fraction) {
-          report(writer.add(worker, rows), fraction, false);
-          failpoint("copying");
-        },
-        stop);
+    if (archive == nullptr) {
+      snapshot.copy(
+          table,
+          [&](std::size_t worker, const Batch& rows, double fraction) {
+            report(writer.add(worker, rows), fraction, false);
+            failpoint("copying");
+          },
+          stop);
+    } else if (staged != nullptr) {
+      report(writer.fill(archive->has_all(table) ? replayed_rows(writer.session(), *archive, table, stop)
+                                                 : carried_rows(*staged, table)),
+             1, false);
+    }
     Copied copied{{table, writer.finish(), snapshot.position().offset}};
     failpoint("table copied");
-    report(0, 1, true);
+    if (archive == nullptr || staged != nullptr) report(0, 1, true);
     post(std::move(copied));
   } catch (const TableError& error) {
     post(Failed{name, error.problem()});

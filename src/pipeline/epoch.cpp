@@ -75,10 +75,7 @@ void EpochRunner::extract(std::size_t node) {
     return;
   }
   const Sessions::Loan session = sessions_->borrow();
-  plan::Held rest;
-  session->add(rest, std::exchange(intake.batches, {}), event_fields(copy->table));
-  HeldEvents events = std::move(intake.held);
-  if (rest.plan) events.parts.push_back(std::move(rest.plan));
+  const HeldEvents events = intake.take_events(*session, copy->table);
   Relation& relation = store_->open(*session, copy->relation);
   try {
     outcomes_[node].updates.push_back(

@@ -1,8 +1,6 @@
 #include "pipeline/feed.h"
 
 #include <arrow/array/array_base.h>
-#include <arrow/record_batch.h>
-#include <arrow/util/byte_size.h>
 
 #include <algorithm>
 #include <iterator>
@@ -19,56 +17,11 @@ constexpr auto kIdleWait = 250ms;
 constexpr auto kReadInterval = 10ms;
 // Every epoch of a backlog reads the same tables and rewrites many of the same rows, so few are best.
 constexpr auto kGatherBacklogFor = 5s;
-constexpr std::size_t kMostUnheldBytes = std::size_t{4} << 20U;
 
 template <class T>
 void move_to_end(std::vector<T>& from, std::vector<T>& to) {
   std::ranges::move(from, std::back_inserter(to));
 }
-
-// Collects one read. Large amounts go to the engine at once, which can spill them.
-class Collector final : public EventSink {
- public:
-  Collector(Session& session, const std::vector<TableCopy>& tables) : session_(&session), tables_(&tables) {}
-
-  void append(std::size_t table, Batch events) override {
-    const auto bytes = static_cast<std::size_t>(arrow::util::TotalBufferSize(*events));
-    TableIntake& own = of(table);
-    own.held.omits_values |= events->column(events->num_columns() - 1)->null_count() < events->num_rows();
-    own.batches.push_back(std::move(events));
-    intake_.bytes += bytes;
-    held_.try_emplace(table);
-    unheld_bytes_ += bytes;
-    if (unheld_bytes_ < kMostUnheldBytes) return;
-    for (auto& [each, held] : held_)
-      session_->add(held, std::exchange(of(each).batches, {}), event_fields(tables_->at(each).table));
-    unheld_bytes_ = 0;
-  }
-
-  void truncate(std::size_t table, Truncation truncation) override {
-    of(table).held.truncations.push_back(truncation);
-  }
-
-  Intake finish(const Progress& progress) && {
-    for (const auto& [table, held] : held_) {
-      if (held.plan) of(table).held.parts.push_back(held.plan);
-    }
-    for (const auto& [table, fingerprint] : progress.fingerprints) of(table).fingerprint = fingerprint;
-    for (const auto& [table, fault] : progress.faults) of(table) = {.fault = fault};
-    intake_.position = progress.position;
-    intake_.behind = progress.behind;
-    return std::move(intake_);
-  }
-
- private:
-  TableIntake& of(std::size_t table) { return intake_.tables[tables_->at(table).relation.number]; }
-
-  Session* session_;
-  const std::vector<TableCopy>* tables_;
-  Intake intake_{.read_at = wall_clock()};
-  std::map<std::size_t, plan::Held> held_;
-  std::size_t unheld_bytes_ = 0;
-};
 
 void merge(Intake& later, Intake& into) {
   for (auto& [number, table] : later.tables) {
@@ -146,7 +99,7 @@ void Feed::deliver(Intake intake, bool halts, const std::stop_token& stop) {
   // A faulty table's earlier events are good, and must be applied in an epoch before the one that stops it.
   const bool faulty =
       std::ranges::any_of(intake.tables, [](const auto& entry) { return entry.second.fault.has_value(); });
-  if (faulty && !wait_until_taken()) return;
+  if ((faulty || intake.alone) && !wait_until_taken()) return;
   if (pending_) {
     merge(intake, *pending_);
   } else {
@@ -154,7 +107,7 @@ void Feed::deliver(Intake intake, bool halts, const std::stop_token& stop) {
     gathering_ = {};
   }
   bell_->ring();
-  if (halts || pending_->bytes >= order_.most_bytes) wait_until_taken();
+  if (halts || pending_->alone || pending_->bytes >= order_.most_bytes) wait_until_taken();
 }
 
 std::optional<Intake> Feed::take() {

@@ -14,26 +14,11 @@
 #include "capture/source.h"
 #include "pipeline/bell.h"
 #include "pipeline/gate.h"
+#include "pipeline/intake.h"
 #include "store/catalog.h"
 #include "store/staging.h"
 
 namespace headrace {
-
-struct TableIntake {
-  HeldEvents held;
-  std::vector<Batch> batches;  // Too few to have been worth holding yet.
-  std::optional<TableFault> fault;
-  std::optional<std::string> fingerprint;
-};
-
-// Whole transactions that have been read and not yet applied: the next epoch.
-struct Intake {
-  Position position;
-  bool behind = false;
-  Micros read_at = 0;
-  std::size_t bytes = 0;
-  std::map<std::int64_t, TableIntake> tables;  // By relation number.
-};
 
 struct FeedOrder {
   std::vector<TableCopy> tables;

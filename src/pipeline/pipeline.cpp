@@ -99,6 +99,7 @@ class Pipeline {
         plant_->models.revise({.models = {{name.name, outdated}}});
       }
     }
+    for (SourceRunner& source : sources_) source.try_again();
     plant_->bell.ring();
   }
 
@@ -160,8 +161,11 @@ Plant::Plant(Project opened, Access access)
       models(project.models, store, sessions) {
   for (const SourceSettings& settings : project.sources) {
     const std::string identity = identity_for(project, store.catalog(), settings.name);
-    sources.emplace_back(settings.name, identity,
-                         open_source(settings, {identity, Resources(project).copy_workers}));
+    SourceOptions options = source_options(project, identity);
+    for (const auto& [name, table] : store.catalog().tables) {
+      if (table.source == settings.name && table.current) options.staged.push_back(table.current->table);
+    }
+    sources.emplace_back(settings.name, identity, open_source(settings, options));
   }
 }
 

@@ -30,7 +30,7 @@ void guard_what_is_stored(const Project& project, const Catalog& catalog, const 
       continue;
     problems.push_back(
         {.what = std::format("source {} is missing from headrace.toml", name),
-         .cause = "its database would keep its log for us without end",
+         .cause = "its tables would be dropped, and a database would keep its log for us without end",
          .fix = std::format("put it back; to remove it, run `headrace detach {}` first", name)});
   }
 }

@@ -39,6 +39,8 @@ struct SourceStatus {
   std::optional<double> lag_seconds;  // Unset too where it is unknown.
   std::optional<std::uint64_t> lag_bytes;
   std::optional<std::uint64_t> retained_bytes;
+  std::optional<std::uint64_t> transport_lag_bytes;  // These two are a standby's.
+  std::optional<std::uint64_t> apply_lag_bytes;
   std::optional<Problem> problem;
 };
 

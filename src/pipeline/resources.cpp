@@ -21,9 +21,18 @@ constexpr std::size_t kEngineFirst = std::size_t{512} << 20U;
 constexpr std::string_view kWriterSpill = "spill";
 constexpr std::string_view kReaderSpill = "spill-";  // And the process's id.
 
+bool holds_rows(const SourceSettings& source) {
+  return source.capture == Capture::kFiles || source.capture == Capture::kSqlite;
+}
+
+// What the sources that hold rows themselves share.
+std::size_t for_sources(const Project& project) {
+  return std::ranges::any_of(project.sources, holds_rows) ? project.warehouse.memory_bytes / 4 : 0;
+}
+
 std::size_t counted(const Project& project) {
   const std::size_t all = project.warehouse.memory_bytes;
-  return std::max(all - std::min(all, kUncounted + (all / 16)), kLeastCounted);
+  return std::max(all - std::min(all, kUncounted + (all / 16) + for_sources(project)), kLeastCounted);
 }
 
 std::size_t for_indexes(const Project& project) {
@@ -37,6 +46,14 @@ Resources::Resources(const Project& project)
       index_bytes(static_cast<std::int64_t>(for_indexes(project))),
       epoch_bytes(std::min(engine_bytes / 12, std::size_t{256} << 20U)),
       copy_workers(std::clamp(std::thread::hardware_concurrency(), 1U, 4U)) {}
+
+SourceOptions source_options(const Project& project, std::string identity) {
+  const auto holders = std::max<std::size_t>(std::ranges::count_if(project.sources, holds_rows), 1);
+  return {.identity = std::move(identity),
+          .copy_workers = Resources(project).copy_workers,
+          .memory_bytes = std::max(for_sources(project) / holders, kLeastCounted),
+          .state_folder = project.state_folder()};
+}
 
 EngineOptions engine_options(const Project& project, Access access) {
   const bool reads = access == Access::kRead;

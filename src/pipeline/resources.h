@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "capture/source.h"
 #include "engine/engine.h"
 #include "pipeline/installation.h"
 
@@ -20,6 +21,7 @@ struct Resources {
   std::size_t copy_workers;
 };
 
+[[nodiscard]] SourceOptions source_options(const Project& project, std::string identity);
 [[nodiscard]] EngineOptions engine_options(const Project& project, Access access);
 
 // The writer's, and those of readers that have ended. Requires: there is no writer.

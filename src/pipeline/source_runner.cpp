@@ -276,6 +276,12 @@ void SourceRunner::fail(const std::exception_ptr& failure) {
 
 bool SourceRunner::settled() const { return !job_ && !job_wanted_ && !awaits_promotion_; }
 
+void SourceRunner::try_again() {
+  if (!failure_ || failure_->retry == Retry::kLater) return;
+  failure_.reset();
+  reconnect_.succeeded();
+}
+
 void SourceRunner::hurry() {
   quick_copies_ = 0;
   if (std::ranges::any_of(tables(),

@@ -75,6 +75,8 @@ class SourceRunner {
   [[nodiscard]] bool reached(LogOffset offset) const { return reached_ && reached_->offset >= offset; }
   // Whether no copy is under way or about to be.
   [[nodiscard]] bool settled() const;
+  // Forgets a failure that someone may have mended since, so that it is not reported without another try.
+  void try_again();
   // Tries stopped tables again now.
   void hurry();
   // Why the source cannot be followed, after this many attempts in a row.

@@ -31,8 +31,12 @@ SourceStatus source_status(const SourceLink& link, const Catalog& catalog) {
   status.last_commit = position->clock;
   try {
     const LogState log = link.source->log_state();
-    status.lag_bytes = log.head - std::min(log.head, position->offset);
-    status.retained_bytes = log.retained_bytes;
+    if (log.head) {
+      status.lag_bytes = *log.head - std::min(*log.head, position->offset);
+      status.retained_bytes = log.retained_bytes;
+    }
+    status.transport_lag_bytes = log.transport_lag_bytes;
+    status.apply_lag_bytes = log.apply_lag_bytes;
     if (!status.problem) status.problem = log.warning;
   } catch (const Error& error) {
     if (!status.problem) status.problem = error.problem();

@@ -7,6 +7,7 @@
 #include <format>
 
 #include "maintain/refresh.h"
+#include "pipeline/archive_rows.h"
 #include "pipeline/status.h"
 #include "pipeline/stops.h"
 
@@ -30,6 +31,7 @@ class Verifier {
     const Layout layout(*public_relation(catalog_, name));
     plan::Held rows;
     try {
+      if (Archive* archive = snapshot->archive()) return against_archive(name, layout, *archive, stop);
       const Table table = snapshot->describe(name);
       if (!std::ranges::equal(table.columns, layout.record().columns, {}, &Column::name, &Column::name)) {
         return {.relation = name.text(), .note = "its columns differ from the source's", .failed = true};
@@ -58,6 +60,16 @@ class Verifier {
   }
 
  private:
+  Comparison against_archive(const RelationName& name, const Layout& layout, Archive& archive,
+                             const std::stop_token& stop) {
+    const Table& table = catalog_.tables.at(name).current->table;
+    if (!archive.has_all(table))
+      return {.relation = name.text(), .note = "not compared: the source no longer has all of its changes"};
+    const Plan rows = replayed_rows(*session_, archive, table, stop);
+    return compare(name, rows ? plan::project(rows, plan::assign(layout.fields(), rows->fields)) : nullptr,
+                   layout.live(), layout.fields(), layout.key().value_or(layout.fields()));
+  }
+
   [[nodiscard]] std::optional<Comparison> not_current(const RelationName& name) const {
     const Stop* stop = stop_of(catalog_, name);
     if (stop == nullptr && public_relation(catalog_, name) != nullptr) return std::nullopt;

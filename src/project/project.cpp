@@ -13,6 +13,7 @@
 #include "project/memory.h"
 #include "project/model_files.h"
 #include "project/section.h"
+#include "project/source_section.h"
 #include "project/values.h"
 
 namespace headrace {
@@ -23,16 +24,6 @@ using Texts = std::vector<std::string>;
 using std::chrono::seconds;
 
 constexpr std::size_t kLeastMemoryBytes = 128'000'000;
-
-std::optional<seconds> read_duration(const Section& section, std::string_view key, seconds least) {
-  const auto text = section.text(key);
-  if (!text) return std::nullopt;
-  const auto duration = parse_duration(*text);
-  if (duration && *duration >= least) return std::chrono::ceil<seconds>(*duration);
-  section.refuse(key, duration ? std::format("it must be at least {}", least) : "it is not a duration",
-                 R"(write one number and its unit, as in "90s", "15m", "24h" or "7d")");
-  return std::nullopt;
-}
 
 void read_warehouse(const Section& section, const fs::path& folder, WarehouseSettings& warehouse) {
   section.allow({"url", "memory", "keep"});
@@ -60,46 +51,7 @@ void read_warehouse(const Section& section, const fs::path& folder, WarehouseSet
           R"(write one number and its unit, as in "512MB" or "4GB")");
     }
   }
-  warehouse.keep = read_duration(section, "keep", seconds(0)).value_or(warehouse.keep);
-}
-
-std::string read_source_url(const Section& section, Purpose purpose) {
-  const std::string fix = R"(write url = "postgresql://USER@HOST/DATABASE")";
-  const Setting* setting = section.find("url");
-  if (setting == nullptr) {
-    section.refuse("url", std::format("the source {} has none", section.name()), fix);
-    return {};
-  }
-  if (purpose == Purpose::kWarehouseOnly) return setting->text;
-  const auto url = section.text("url");
-  if (const auto fault = url.and_then(fault_in_source_url)) section.refuse("url", *fault, fix);
-  return url.value_or("");
-}
-
-SourceSettings read_source(const Section& section, Purpose purpose) {
-  section.allow({"url", "tables", "exclude_tables", "exclude_columns", "types", "capture"}, {"keys"});
-  SourceSettings source{.name = section.name(),
-                        .url = read_source_url(section, purpose),
-                        .tables = section.texts("tables"),
-                        .exclude_tables = section.texts("exclude_tables").value_or(Texts()),
-                        .exclude_columns = section.texts("exclude_columns").value_or(Texts()),
-                        .types = section.text_map("types"),
-                        .place = section.place()};
-  if (source.tables && source.tables->empty()) {
-    section.refuse("tables", "the list is empty", "name a table, or remove the key to follow them all");
-  }
-  const auto require_table = [&](std::string_view key, const std::string& column) {
-    if (column.contains('.')) return;
-    section.refuse(key, std::format("{} names no table", column),
-                   std::format(R"(write "TABLE.{0}", or "*.{0}" for every table)", column));
-  };
-  for (const std::string& column : source.exclude_columns) require_table("exclude_columns", column);
-  for (const auto& [column, type] : source.types) require_table("types", column);
-  if (const auto capture = section.text("capture"); capture && *capture != "log") {
-    section.refuse("capture", "other ways to capture are not supported by this version",
-                   R"(write capture = "log")");
-  }
-  return source;
+  warehouse.keep = section.duration<seconds>("keep", seconds(0)).value_or(warehouse.keep);
 }
 
 void read_sources(const Section& root, Purpose purpose, Project& project, std::vector<Problem>& problems) {
@@ -115,7 +67,7 @@ void read_sources(const Section& root, Purpose purpose, Project& project, std::v
                           .fix = "rename the section",
                           .place = section.place()});
     }
-    project.sources.push_back(read_source(section, purpose));
+    project.sources.push_back(read_source(section, project.folder, purpose));
   }
 }
 
@@ -140,7 +92,7 @@ void read_model(const Section& section, ModelSettings& model) {
   section.allow({"key", "history", "overwrite", "refresh", "every"});
   model.place = section.place();
   model.refresh = read_refresh(section);
-  model.every = read_duration(section, "every", seconds(1)).value_or(model.every);
+  model.every = section.duration<seconds>("every", seconds(1)).value_or(model.every);
   model.overwrite = read_columns(section, "overwrite").value_or(Texts());
   // Unset only if malformed, which has been reported already.
   const auto key = section.find("key") != nullptr ? read_columns(section, "key") : Texts();
@@ -210,11 +162,6 @@ std::optional<std::string> fault_in_source_name(std::string_view name, const fs:
     return std::format("DuckDB could not tell it from the warehouse {}", file);
   }
   return std::nullopt;
-}
-
-std::optional<std::string> fault_in_source_url(std::string_view url) {
-  if (url.starts_with("postgresql://") || url.starts_with("postgres://")) return std::nullopt;
-  return "it does not start with postgresql://, and other kinds of source are not supported by this version";
 }
 
 Project read_project(const fs::path& folder, std::vector<Problem>& problems, Purpose purpose) {

@@ -20,6 +20,16 @@ struct WarehouseSettings {
   std::chrono::seconds keep = std::chrono::hours(24);
 };
 
+// How a source's changes are found. The first three are for PostgreSQL.
+enum class Capture : std::uint8_t { kLog, kStandby, kSnapshot, kSqlite, kFiles, kDebeziumFile, kKafka };
+
+// How text files spell their values, where the files themselves may leave it open.
+struct TextSettings {
+  std::string encoding = "utf-8";
+  std::optional<bool> decimal_comma;
+  std::optional<bool> day_first;
+};
+
 struct SourceSettings {
   std::string name;
   std::string url;  // May hold a password.
@@ -29,6 +39,22 @@ struct SourceSettings {
   std::vector<std::string> exclude_columns;  // "table.column" or "schema.table.column", with `*`.
   std::map<std::string, std::string> types;  // From such a column name to the type to stage it as.
   std::string place;                         // "headrace.toml:LINE"
+
+  Capture capture = Capture::kLog;
+  std::filesystem::path path;         // Of a file or folder that the URL names. Absolute.
+  std::chrono::milliseconds every{};  // The pause between two looks at a source that is polled.
+  std::chrono::seconds freshness = std::chrono::seconds(10);  // How far a standby's replay may lag.
+  std::chrono::seconds full_every =
+      std::chrono::hours(1);  // Between full comparisons of a table with a marker.
+  std::chrono::milliseconds settle =
+      std::chrono::seconds(2);  // How long a dropped file must have been left alone.
+  // These go by table, and name columns.
+  std::map<std::string, std::vector<std::string>> keys;
+  std::map<std::string, std::string> marker;
+  std::map<std::string, std::string> operation;
+  std::map<std::string, std::string> time;
+  TextSettings text;
+  std::map<std::string, std::string> kafka;  // librdkafka's own settings. May hold a password.
 };
 
 enum class Refresh : std::uint8_t { kAuto, kIncremental, kRecompute };
@@ -75,8 +101,8 @@ enum class Purpose : std::uint8_t {
 [[nodiscard]] std::optional<std::string> fault_in_source_name(std::string_view name,
                                                               const std::filesystem::path& warehouse);
 
-// Why no source can be followed at this URL; nothing if one can.
-[[nodiscard]] std::optional<std::string> fault_in_source_url(std::string_view url);
+// A source with every default. Throws if none can be followed at this URL.
+[[nodiscard]] SourceSettings source_at(const std::string& url, const std::filesystem::path& folder);
 
 // Creates the state folder if need be, and leaves it open to its owner alone.
 void prepare_state_folder(const Project& project);

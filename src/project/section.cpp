@@ -67,6 +67,41 @@ std::optional<std::vector<std::string>> Section::texts(std::string_view key) con
   return items;
 }
 
+std::optional<std::chrono::milliseconds> Section::milliseconds(std::string_view key,
+                                                               std::chrono::milliseconds least) const {
+  const auto written = text(key);
+  if (!written) return std::nullopt;
+  const auto duration = parse_duration(*written);
+  if (duration && *duration >= least) return duration;
+  refuse(key,
+         duration ? std::format("it must be at least {}s", std::chrono::duration<double>(least).count())
+                  : "it is not a duration",
+         R"(write one number and its unit, as in "90s", "15m", "24h" or "7d")");
+  return std::nullopt;
+}
+
+std::optional<std::string> Section::choice(std::string_view key,
+                                           const std::vector<std::string>& choices) const {
+  auto written = text(key);
+  if (!written || std::ranges::contains(choices, *written)) return written;
+  refuse(key, "it must be one of " + joined(choices, ", ", toml_string));
+  return std::nullopt;
+}
+
+std::map<std::string, std::vector<std::string>> Section::list_map(std::string_view key) const {
+  std::map<std::string, std::vector<std::string>> map;
+  const Setting* setting = find(key);
+  if (setting == nullptr) return map;
+  if (setting->kind != Kind::kSection) {
+    refuse(key, R"(it must map names to lists, as in { a = ["b", "c"] })");
+    return map;
+  }
+  for (const Setting& child : setting->children) {
+    if (auto list = Section(*setting, *problems_).texts(child.key)) map.emplace(child.key, std::move(*list));
+  }
+  return map;
+}
+
 std::map<std::string, std::string> Section::text_map(std::string_view key) const {
   std::map<std::string, std::string> map;
   if (const Setting* setting = find(key); setting != nullptr && setting->kind == Kind::kSection) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <optional>
 #include <string>
@@ -29,6 +30,15 @@ class Section {
   [[nodiscard]] std::optional<std::string> text(std::string_view key) const;
   [[nodiscard]] std::optional<bool> flag(std::string_view key) const;
   [[nodiscard]] std::optional<std::vector<std::string>> texts(std::string_view key) const;
+  template <class Unit>
+  [[nodiscard]] std::optional<Unit> duration(std::string_view key, Unit least) const {
+    return milliseconds(key, least).transform([](auto exact) { return std::chrono::ceil<Unit>(exact); });
+  }
+  // One of `choices`.
+  [[nodiscard]] std::optional<std::string> choice(std::string_view key,
+                                                  const std::vector<std::string>& choices) const;
+  // A section of lists of texts.
+  [[nodiscard]] std::map<std::string, std::vector<std::string>> list_map(std::string_view key) const;
   // A section of texts. Nested keys are joined by dots, so that a.b and "a.b" mean the same.
   [[nodiscard]] std::map<std::string, std::string> text_map(std::string_view key) const;
   [[nodiscard]] std::optional<Section> section(std::string_view key) const;
@@ -39,6 +49,8 @@ class Section {
   void refuse(std::string_view key, std::string cause, std::string fix = {}) const;
 
  private:
+  [[nodiscard]] std::optional<std::chrono::milliseconds> milliseconds(std::string_view key,
+                                                                      std::chrono::milliseconds least) const;
   [[nodiscard]] bool has_kind(const Setting* setting, Setting::Kind kind) const;
   [[nodiscard]] std::optional<std::string> expanded(const Setting* setting) const;
   void collect(const Setting& section, const std::string& prefix,

@@ -44,6 +44,8 @@ std::int64_t CopyWriter::add(std::size_t worker, const Batch& rows) {
   return first + count;
 }
 
+std::int64_t CopyWriter::fill(const plan::Plan& rows) { return rows_ = layout_->fill(session(), rows); }
+
 RelationRecord CopyWriter::finish() {
   for (Worker& worker : workers_) {
     if (worker.transaction) worker.transaction->commit();

@@ -23,6 +23,9 @@ class CopyWriter {
   void begin(const Table& table);
   // Calls with different workers may overlap. Returns the number of rows so far.
   std::int64_t add(std::size_t worker, const Batch& rows);
+  // Instead of `add`: takes all rows from a plan made in `session()`, whose fields go by place.
+  std::int64_t fill(const plan::Plan& rows);
+  [[nodiscard]] Session& session() { return *workers_.front().session; }
   // The rows are durable when this returns.
   [[nodiscard]] RelationRecord finish();
 

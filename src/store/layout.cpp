@@ -78,8 +78,10 @@ Plan Layout::changes_after(Micros time) const {
 }
 
 View Layout::view(const Plan& rows) const {
-  View view{.plan = plan::or_empty(plan::select(rows, fields_), fields_)};
-  for (const Column& column : record_.columns) view.columns.push_back(column.name);
+  View view;
+  for (const Column& column : visible(record_.columns)) view.columns.push_back(column.name);
+  const plan::Fields shown(fields_.begin(), fields_.begin() + std::ssize(view.columns));
+  view.plan = plan::or_empty(plan::select(rows, shown), shown);
   return view;
 }
 
@@ -87,6 +89,13 @@ void Layout::create(Session& session) const {
   session.create_table(rows_table(), stored_columns(row_fields(), fields_.size()));
   session.create_table(ended_table(), stored_columns({id()}, 0));
   session.create_table(past_table(), stored_columns(past_fields(), fields_.size()));
+}
+
+std::int64_t Layout::fill(Session& session, const Plan& rows) const {
+  if (!rows) return 0;
+  plan::Assignments columns = plan::assign(fields_, rows->fields);
+  columns.emplace_back(id(), session.serial());
+  return session.insert(rows_table(), plan::union_all(row_fields(), {plan::project(rows, columns)}));
 }
 
 void Layout::create_next(Session& session) const {

@@ -56,6 +56,8 @@ class Layout {
   [[nodiscard]] View view(const plan::Plan& rows) const;
 
   void create(Session& session) const;
+  // Adds `rows`, whose fields go by place, and returns their number. Requires: there are none yet.
+  std::int64_t fill(Session& session, const plan::Plan& rows) const;
   void create_next(Session& session) const;
 
  private:

@@ -15,6 +15,9 @@ class Relation final : public plan::Input {
   // Reads the counters from the tables, which must exist. `indexing` may be null.
   Relation(Layout layout, Session& session, Indexing* indexing);
 
+  // One that has no rows and no tables, against which events can be staged.
+  explicit Relation(Layout layout) : layout_(std::move(layout)) {}
+
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] const plan::Fields& fields() const override { return layout_.fields(); }
   [[nodiscard]] std::int64_t rows() const override { return rows_; }
@@ -48,7 +51,7 @@ class Relation final : public plan::Input {
   std::int64_t rows_ = 0;
   std::int64_t unfolded_ = 0;
   std::int64_t next_id_ = 0;
-  Indexing* indexing_;
+  Indexing* indexing_ = nullptr;
   std::unique_ptr<KeyIndex> index_;
 };
 

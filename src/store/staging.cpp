@@ -1,5 +1,6 @@
 #include "store/staging.h"
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
@@ -37,6 +38,33 @@ class Stager {
       parts.push_back(weighted(relation_->before(), -1, number(truncations_.front().time)));
     }
     return timed_update(*workspace_, *relation_, net(parts, row_, Timing::kTimed), clock);
+  }
+
+  Update difference(const Image& image, const Plan& blocks, Micros clock) {
+    Plan before = relation_->before();
+    if (image.scope == Image::Scope::kItsKeys) {
+      const Fields key = relation_->layout().key().value();
+      before = relation_->matching(*workspace_, events_, same_keys(key, key));
+    } else if (image.scope == Image::Scope::kBlocks) {
+      before = blocks ? relation_->matching(*workspace_, blocks, same_keys({row_.back()}, blocks->fields))
+                      : nullptr;
+    }
+    const Plan changes =
+        workspace_->hold(net({weighted(events_, 1), weighted(before, -1)}, row_, Timing::kNet)).plan;
+    return timed_update(*workspace_, *relation_, extend(changes, {{time_field(), number(image.time)}}), clock,
+                        changes);
+  }
+
+  // Drops the events that are older, by the column `time`, than the stored row with their key.
+  void ignore_older(const Fields& key, const Expr& time) {
+    const Fields own = merged(key, {time});
+    const Fields stored = fields_like(own);
+    Exprs conditions = conditions_of(same_keys(key, {stored.begin(), stored.begin() + std::ssize(key)}));
+    conditions.push_back(
+        compare(time, "<", stored[static_cast<std::size_t>(std::ranges::find(own, time) - own.begin())]));
+    const Plan rows =
+        project(relation_->matching(*workspace_, events_, same_keys(key, key)), assign(stored, own));
+    events_ = workspace_->hold(join(JoinKind::kAnti, events_, rows, conditions)).plan;
   }
 
   // Every put starts a version of its key's row, which lasts until the key's next event.
@@ -167,7 +195,9 @@ Fields event_fields(const Table& table) {
 
 Update stage_events(Workspace& workspace, const Relation& relation, const HeldEvents& events, Micros clock) {
   Stager stager(workspace, relation, events);
+  if (events.image) return stager.difference(*events.image, events.blocks, clock);
   const std::optional<Fields> key = relation.layout().key();
+  if (key && events.time_column) stager.ignore_older(*key, relation.fields().at(*events.time_column));
   return key ? stager.keyed(*key, events.omits_values) : stager.whole_rows(clock);
 }
 

@@ -12,6 +12,9 @@ struct HeldEvents {
   std::vector<plan::Plan> parts;  // Each has the table's columns and then the event's.
   std::vector<Truncation> truncations;
   bool omits_values = false;  // Some event has unchanged columns.
+  std::optional<Image> image;
+  plan::Plan blocks;                       // The image's.
+  std::optional<std::size_t> time_column;  // As in Progress.
 };
 
 // New fields for a batch of the table's events.

@@ -42,7 +42,7 @@ def assert_refused(project: Project, source: Database, *phrases: str) -> None:
         (f"password = {PASSWORD}", ["headrace.toml:3", "invalid TOML"]),
         ('tables = ["${NOT_SET_ANYWHERE}"]', ["headrace.toml:3", "NOT_SET_ANYWHERE is not set"]),
         (f'[serve]\npassword = "{PASSWORD}"', ["headrace.toml:3", "not supported"]),
-        ('capture = "standby"\n[models.gone]', ["headrace.toml:3", "headrace.toml:4", "models/gone.sql"]),
+        ('capture = "trigger"\n[models.gone]', ["headrace.toml:3", "headrace.toml:4", "models/gone.sql"]),
         ('tables = ["orders", "odrers"]', ["headrace.toml:1", "src.odrers", "does not exist"]),
         ('tables = ["orders", "keyless"]', ["src.keyless", "REPLICA IDENTITY FULL"]),
     ],
@@ -73,7 +73,7 @@ def test_bad_models(source: Database, project: Project, models: dict[str, str], 
 
 def test_bad_urls(source: Database, project: Project) -> None:
     for url, phrase in [
-        (with_password(source.url).replace("postgresql", "mysql"), "not supported"),
+        (with_password(source.url).replace("postgresql", "mysql"), "no kind of source"),
         (with_password(source.url, PASSWORD + "%zz"), "malformed"),
         (f"{source.url}?pasword={PASSWORD}", "malformed"),
         (with_password(replace(source, name="absent").url), 'database "absent" does not exist'),

@@ -438,12 +438,8 @@ def test_a_restored_source_on_a_new_timeline_is_a_gap(own_server: Server, projec
 def test_a_promoted_standby_goes_on_from_its_failover_slot(own_server: Server, project: Project) -> None:
     source = own_server.create_database()
     source.execute(f"{ITEM} SELECT pg_create_physical_replication_slot('standby')")
-    own_server.stop()
-    (own_server.data / "standby.signal").touch()
     upstream = {"primary_conninfo": source.url, "primary_slot_name": "standby", "hot_standby_feedback": "on"}
-    with Server(copy_of=own_server.data, port=None, fsync="off", **upstream) as standby:
-        (own_server.data / "standby.signal").unlink()
-        own_server.start()
+    with own_server.standby(**upstream) as standby:
         twin = replace(source, port=standby.port)
 
         def replay() -> None:

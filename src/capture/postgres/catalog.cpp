@@ -26,7 +26,7 @@ void read_relations(Connection& connection, const std::string& publication, cons
         pg_has_role(relowner, 'USAGE'), row_security_active(c.oid),
         (SELECT r.oid || '.' || p.xmin FROM pg_publication p JOIN pg_publication_rel r ON prpubid = p.oid
          WHERE pubname = {} AND prrelid = c.oid),
-        quote_ident(current_user)
+        quote_ident(current_user), has_any_column_privilege(c.oid, 'SELECT')
       FROM tree JOIN pg_class c ON c.oid = member JOIN pg_namespace n ON n.oid = relnamespace
       ORDER BY root <> c.oid, c.oid)",
       oid_array(tables), quote_text(publication)));
@@ -35,6 +35,7 @@ void read_relations(Connection& connection, const std::string& publication, cons
                              .sql_name = qualified(row.text(2), row.text(3)),
                              .kind = row.text(4).at(0),
                              .logged = row.flag(5),
+                             .readable = row.flag(16),
                              .full_identity = row.flag(6),
                              .file = row.oid(7),
                              .written_by = row.text(8),
@@ -45,8 +46,7 @@ void read_relations(Connection& connection, const std::string& publication, cons
       continue;
     }
     static_cast<CatalogRelation&>(table) = std::move(relation);
-    table.schema = row.text(2);
-    table.name = row.text(3);
+    table.name = {row.text(2), row.text(3)};
     table.is_partition = row.flag(10);
     table.schema_usable = row.flag(11);
     table.owned = row.flag(12);
@@ -180,6 +180,23 @@ std::set<Oid> Catalog::closure(Oid type) const {
   return found;
 }
 
+NameIndex::NameIndex(const SourceSettings& source, const std::vector<Listed>& listed) {
+  for (const Listed& relation : listed) oids_[staged_name(source, relation.name)] = relation.oid;
+}
+
+Oid NameIndex::find(const RelationName& name) const {
+  const auto found = oids_.find(name);
+  return found == oids_.end() ? 0 : found->second;
+}
+
+std::set<Oid> chosen_tables(const SourceSettings& source, const std::vector<Listed>& listed) {
+  std::set<Oid> chosen;
+  for (const Listed& relation : listed) {
+    if (is_chosen(source, relation.name, relation.is_table)) chosen.insert(relation.oid);
+  }
+  return chosen;
+}
+
 std::vector<Listed> list_relations(Connection& connection, const std::string& publication) {
   const Rows rows = connection.query(std::format(
       R"(SELECT c.oid, nspname, relname, relkind IN ('r', 'p') AND NOT relispartition,
@@ -192,8 +209,7 @@ std::vector<Listed> list_relations(Connection& connection, const std::string& pu
   std::vector<Listed> listed;
   for (const Row& row : rows) {
     listed.push_back({.oid = row.oid(0),
-                      .schema = row.text(1),
-                      .name = row.text(2),
+                      .name = {row.text(1), row.text(2)},
                       .is_table = row.flag(3),
                       .published = row.flag(4)});
   }
@@ -212,7 +228,7 @@ Catalog read_catalog_in_transaction(Connection& connection, const std::string& p
 }
 
 Catalog read_catalog(Connection& connection, const std::string& publication, const std::set<Oid>& tables) {
-  connection.query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+  connection.query(kBeginReading);
   Catalog catalog = read_catalog_in_transaction(connection, publication, tables);
   connection.query("COMMIT");
   return catalog;

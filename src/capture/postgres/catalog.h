@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "capture/postgres/connection.h"
+#include "capture/selection.h"
 
 // What the system catalogs say. Reading them locks and scans no table.
 namespace headrace::postgres {
@@ -41,6 +42,7 @@ struct CatalogRelation {
   std::string sql_name;  // Qualified and quoted.
   char kind = 'r';       // As in pg_class.relkind.
   bool logged = true;
+  bool readable = false;  // By its own name, at least in part.
   bool full_identity = false;
   std::set<std::string> identity;     // Columns of the index that is its replica identity.
   std::set<std::string> primary_key;  // Empty if it is deferrable.
@@ -52,8 +54,7 @@ struct CatalogRelation {
 };
 
 struct CatalogTable : CatalogRelation {
-  std::string schema;
-  std::string name;
+  SourceName name;
   bool is_partition = false;
   bool schema_usable = false;
   bool owned = false;
@@ -81,12 +82,24 @@ struct Catalog {
 // A name that a query could select from.
 struct Listed {
   Oid oid = 0;
-  std::string schema;
-  std::string name;
+  SourceName name;
   bool is_table = false;  // Not a view, a foreign table or a partition.
   bool published = false;
 };
 
+// Finds relations by their staged names.
+class NameIndex {
+ public:
+  NameIndex(const SourceSettings& source, const std::vector<Listed>& listed);
+  // 0 if there is none.
+  [[nodiscard]] Oid find(const RelationName& name) const;
+
+ private:
+  std::map<RelationName, Oid> oids_;
+};
+
+// Those that the settings choose.
+[[nodiscard]] std::set<Oid> chosen_tables(const SourceSettings& source, const std::vector<Listed>& listed);
 // Everything outside the system's schemas, oldest first.
 [[nodiscard]] std::vector<Listed> list_relations(Connection& connection, const std::string& publication);
 

@@ -146,12 +146,6 @@ std::string lsn_text(LogOffset offset) {
   return std::format("{:X}/{:X}", offset >> 32U, offset & 0xFFFFFFFFU);
 }
 
-void throw_if_stopped(const std::stop_token& stop) {
-  if (stop.stop_requested()) {
-    throw Error({.what = "stopped reading the source", .cause = "asked to stop", .retry = Retry::kLater});
-  }
-}
-
 ServerError::ServerError(Problem problem, std::string sqlstate)
     : Error(std::move(problem)), sqlstate_(std::move(sqlstate)) {}
 

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "capture/postgres/wire.h"
+#include "capture/source.h"
 #include "change/position.h"
 #include "project/project.h"
 
@@ -23,9 +24,6 @@ using Deadline = Clock::time_point;
 
 [[nodiscard]] LogOffset parse_lsn(std::string_view text);
 [[nodiscard]] std::string lsn_text(LogOffset offset);
-
-// What a call throws once its stop token is set.
-void throw_if_stopped(const std::stop_token& stop);
 
 // The server refused a statement, or the connection was lost.
 class ServerError : public Error {
@@ -49,7 +47,10 @@ inline constexpr std::string_view kOutOfResources = "53";
 inline constexpr std::string_view kLimitReached = "53400";
 inline constexpr std::string_view kInUse = "55006";
 inline constexpr std::string_view kLockTimeout = "55P03";
+inline constexpr std::string_view kNoSuchFile = "58P01";
 }  // namespace sqlstate
+
+inline constexpr const char* kBeginReading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 
 // One row of a result. NULL reads as empty text, zero or false.
 struct Row {

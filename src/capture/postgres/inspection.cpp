@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "capture/postgres/catalog.h"
 #include "capture/postgres/publication.h"
-#include "capture/postgres/selection.h"
 #include "capture/postgres/table_plan.h"
+#include "capture/selection.h"
 
 namespace headrace::postgres {
 namespace {
@@ -28,11 +28,13 @@ class Inspector {
       : source_(server.settings()), object_name_(server.object_name()), connection_(connection) {}
 
   Inspection run() && {
-    check_server();
-    catalog_ = read_catalog(connection_, object_name_, choose(list_relations(connection_, object_name_)));
+    const bool by_log = source_.capture == Capture::kLog;
+    if (by_log) check_server();
+    const std::vector<Listed> listed = list_relations(connection_, object_name_);
+    catalog_ = read_catalog(connection_, object_name_, chosen_tables(source_, listed));
     plan_tables();
-    check_publication();
-    check_column_patterns();
+    if (by_log) check_publication();
+    check_settings(listed);
     for (const auto& [oid, plan] : plans_) found_.tables.push_back(plan.table());
     std::ranges::sort(found_.tables, {}, &Table::name);
     return std::move(found_);
@@ -52,20 +54,10 @@ class Inspector {
         {.what = std::move(what), .cause = std::move(cause), .fix = std::move(fix), .place = source_.place});
   }
 
-  void leave_out(const CatalogTable& table, Problem problem) {
-    if (named_.contains(table.oid)) {
-      found_.refused[staged_name(source_, table.schema, table.name)] = std::move(problem);
-    } else {
-      found_.warnings.push_back(std::move(problem));
-    }
-  }
-
-  void leave_out(const CatalogTable& table, std::string cause, std::string fix) {
-    leave_out(table,
-              {.what = std::format("cannot follow {}", staged_name(source_, table.schema, table.name).text()),
-               .cause = std::move(cause),
-               .fix = std::move(fix),
-               .place = source_.place});
+  void refuse(const CatalogTable& table, std::string cause, std::string fix) {
+    leave_out(source_, table.name,
+              cannot_follow(source_, staged_name(source_, table.name), std::move(cause), std::move(fix)),
+              found_);
   }
 
   void check_server() {
@@ -92,7 +84,8 @@ class Inspector {
                   and_restart("wal_level = logical"));
     }
     if (row.flag(2))
-      add_problem("the server is a standby", "put the primary in the source's url", Retry::kLater);
+      add_problem("the server is a standby",
+                  R"(put the primary in the source's url, or set capture = "standby")", Retry::kLater);
     if (!row.flag(3)) {
       add_problem(std::format("role {} lacks the REPLICATION privilege", role_),
                   std::format("ALTER ROLE {} REPLICATION;", role_));
@@ -115,60 +108,25 @@ class Inspector {
     }
   }
 
-  std::set<Oid> choose(const std::vector<Listed>& listed) {
-    std::set<Oid> chosen;
-    for (const Listed& relation : listed) {
-      if (!source_.tables && relation.is_table) chosen.insert(relation.oid);
-    }
-    for (const std::string& pattern : source_.tables.value_or(std::vector<std::string>{})) {
-      const bool is_name = !pattern.contains('*');
-      bool found = false;
-      for (const Listed& relation : listed) {
-        if (!(is_name || relation.is_table) || !matches_table(pattern, relation)) continue;
-        found = true;
-        chosen.insert(relation.oid);
-        if (is_name) named_.insert(relation.oid);
-      }
-      if (!found) report_unmatched(pattern);
-    }
-    for (const Listed& relation : listed) {
-      const auto names_it = [&](const std::string& pattern) { return matches_table(pattern, relation); };
-      if (std::ranges::any_of(source_.exclude_tables, names_it)) chosen.erase(relation.oid);
-    }
-    return chosen;
-  }
-
-  void report_unmatched(const std::string& pattern) {
-    if (pattern.contains('*')) {
-      warn(std::format("\"{}\" in `tables` has no effect", pattern), "it matches no table", "");
-      return;
-    }
-    const auto dot = pattern.find('.');
-    const RelationName name = dot == std::string::npos
-                                  ? staged_name(source_, "public", pattern)
-                                  : staged_name(source_, pattern.substr(0, dot), pattern.substr(dot + 1));
-    found_.refused[name] = missing_table(source_, name);
-  }
-
   // Of two tables whose names collide, the older keeps its place.
   void plan_tables() {
     std::map<std::string, std::string> taken;
     for (const auto& [oid, table] : catalog_.tables) {
       auto plan = plan_table(source_, catalog_, table);
       if (!plan) {
-        leave_out(table, std::move(plan.error()));
+        leave_out(source_, table.name, std::move(plan.error()), found_);
         continue;
       }
       const auto [holder, is_new] = taken.emplace(
           absl::AsciiStrToLower(quote_name(plan->name.schema) + quote_name(plan->name.name)), table.sql_name);
       if (!is_new) {
-        leave_out(
+        refuse(
             table,
             std::format("its name differs from {} only in case, which the warehouse ignores", holder->second),
             "rename one of them, or add it to the source's exclude_tables");
         continue;
       }
-      if (table.is_partitioned() && table.primary_key.empty()) {
+      if (source_.capture == Capture::kLog && table.is_partitioned() && table.primary_key.empty()) {
         warn(std::format("updates and deletes in a new partition of {} will fail", plan->name.text()),
              "the table has no primary key, and a partition does not inherit a replica identity",
              "set REPLICA IDENTITY FULL on each new partition in the transaction that creates it");
@@ -196,9 +154,9 @@ class Inspector {
     for (const auto& entry : wanted) {
       const CatalogTable& table = catalog_.tables.at(entry.first);
       if (publication.carries(table.oid) || (publication.is_ours() && table.owned)) continue;
-      leave_out(table,
-                std::format("role {} lacks the privilege to publish it, so an administrator has to", role_),
-                publication.add_sql({entry}));
+      refuse(table,
+             std::format("role {} lacks the privilege to publish it, so an administrator has to", role_),
+             publication.add_sql({entry}));
       plans_.erase(table.oid);
     }
     if (const SqlNames surplus = publication.surplus(wanted); !surplus.empty() && !publication.is_ours()) {
@@ -207,27 +165,22 @@ class Inspector {
     }
   }
 
-  // A misspelt exclusion would let a column through unnoticed.
-  void check_column_patterns() {
-    const auto check = [&](const std::string& pattern, std::string_view setting) {
-      for (const auto& [oid, table] : catalog_.tables) {
-        for (const CatalogColumn& column : table.columns) {
-          if (matches_column(pattern, table, column.name)) return;
-        }
-      }
-      warn(std::format("\"{}\" in `{}` has no effect", pattern, setting),
-           "it matches no column of a chosen table",
-           "write it as table.column or schema.table.column; names are case-sensitive");
-    };
-    for (const std::string& pattern : source_.exclude_columns) check(pattern, "exclude_columns");
-    for (const auto& [pattern, type] : source_.types) check(pattern, "types");
+  void check_settings(const std::vector<Listed>& listed) {
+    std::vector<SourceName> all;
+    all.reserve(listed.size());
+    for (const Listed& relation : listed) all.push_back(relation.name);
+    ColumnNames columns;
+    for (const auto& [oid, table] : catalog_.tables) {
+      for (const CatalogColumn& column : table.columns) columns[table.name].push_back(column.name);
+    }
+    check_names(source_, all, columns, found_);
   }
 
   const SourceSettings& source_;
   const std::string& object_name_;
   Connection& connection_;
   std::string role_;
-  std::set<Oid> named_;
+
   Catalog catalog_;
   std::map<Oid, TablePlan> plans_;
   Inspection found_;

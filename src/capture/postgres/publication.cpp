@@ -5,8 +5,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "capture/postgres/selection.h"
 #include "capture/postgres/table_plan.h"
+#include "capture/selection.h"
 
 namespace headrace::postgres {
 namespace {

@@ -33,12 +33,6 @@ struct RowBuilder::EventColumns {
   void add_pending_nulls() { require(unchanged.AppendNulls(std::exchange(pending_nulls, 0))); }
 };
 
-TableFault changed_outside_log(const RelationName& table, std::string cause) {
-  return {
-      .problem = {.what = std::format("{} has to be copied again", table.text()), .cause = std::move(cause)},
-      .needs_copy = true};
-}
-
 RowBuilder::RowBuilder(TablePlan plan, Printer printer)
     : plan_(std::move(plan)), printer_(std::move(printer)) {
   for (const ColumnPlan& column : plan_.columns) decoders_.push_back(make_decoder(column, printer_, labels_));

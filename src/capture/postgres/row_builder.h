@@ -14,20 +14,6 @@
 
 namespace headrace::postgres {
 
-// A TableError that also says whether a new copy would mend it.
-class RowError : public TableError {
- public:
-  explicit RowError(const TableFault& fault) : TableError(fault.problem), needs_copy_(fault.needs_copy) {}
-
-  [[nodiscard]] TableFault fault() const { return {.problem = problem(), .needs_copy = needs_copy_}; }
-
- private:
-  bool needs_copy_;
-};
-
-// The fault of a table that changed in a way that the log does not show.
-[[nodiscard]] TableFault changed_outside_log(const RelationName& table, std::string cause);
-
 // Gathers one table's rows into batches. Throws RowError, and is then of no further use.
 class RowBuilder {
  public:
@@ -53,9 +39,6 @@ class RowBuilder {
   [[nodiscard]] Batch finish();
 
  private:
-  // One row group of the warehouse.
-  static constexpr std::size_t kRowsPerBatch = 122'880;
-  static constexpr std::size_t kBytesPerBatch = std::size_t{16} << 20U;
   struct EventColumns;
 
   [[nodiscard]] RowError unfit(const ColumnPlan& column, const UnfitValue& value, const Tuple* row) const;

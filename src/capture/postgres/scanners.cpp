@@ -55,9 +55,7 @@ Connection& Scanners::enter_snapshot(std::size_t worker, const std::stop_token& 
   if (worker == connections_.size()) connections_.push_back(server_.connect(Connection::Kind::kSql, stop));
   try {
     connections_.at(worker)->query(
-        std::format("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {}",
-                    quote_text(snapshot_)),
-        stop);
+        std::format("{}; SET TRANSACTION SNAPSHOT {}", kBeginReading, quote_text(snapshot_)), stop);
   } catch (const ServerError& error) {
     Problem problem = error.problem();
     problem.retry = Retry::kLater;  // The session that held the snapshot is gone.

@@ -12,8 +12,8 @@
 #include "capture/postgres/catalog.h"
 #include "capture/postgres/catalog_probe.h"
 #include "capture/postgres/event_writer.h"
-#include "capture/postgres/selection.h"
 #include "capture/postgres/server.h"
+#include "capture/selection.h"
 #include "capture/source.h"
 
 namespace headrace::postgres {

@@ -11,6 +11,7 @@
 #include "capture/postgres/server.h"
 #include "capture/postgres/slot.h"
 #include "capture/postgres/snapshot.h"
+#include "capture/postgres/source.h"
 
 namespace headrace {
 namespace postgres {
@@ -100,10 +101,10 @@ class PostgresSource final : public Source {
 };
 
 }  // namespace
-}  // namespace postgres
 
-std::unique_ptr<Source> open_source(const SourceSettings& settings, const SourceOptions& options) {
-  return std::make_unique<postgres::PostgresSource>(settings, options);
+std::unique_ptr<Source> open_log_source(const SourceSettings& settings, const SourceOptions& options) {
+  return std::make_unique<PostgresSource>(settings, options);
 }
 
+}  // namespace postgres
 }  // namespace headrace

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "capture/postgres/selection.h"
+#include "capture/selection.h"
 
 namespace headrace::postgres {
 namespace {
@@ -29,8 +29,8 @@ class Planner {
       : source_(source),
         catalog_(catalog),
         table_(table),
-        plan_{.name = staged_name(source, table.schema, table.name),
-              .settings_name = settings_name(table.schema, table.name),
+        plan_{.name = staged_name(source, table.name),
+              .settings_name = table.name.text(),
               .partitioned = table.is_partitioned()} {}
 
   [[nodiscard]] std::optional<Problem> hazard() const {
@@ -38,22 +38,25 @@ class Planner {
   }
 
   std::expected<TablePlan, Problem> plan() && {
+    const bool by_log = source_.capture == Capture::kLog;
     auto problem = check_kind()
-                       .or_else([&] { return hazard(); })
+                       .or_else([&] { return by_log ? hazard() : check_sendable(); })
                        .or_else([&] { return plan_columns(); })
                        .or_else([&] { return check_access(); })
-                       .or_else([&] { return plan_key(); });
+                       .or_else([&] { return by_log ? plan_key() : std::nullopt; });
     if (problem) return std::unexpected(std::move(*problem));
+    if (!by_log) take_primary_key();
     take_fingerprint();
+    if (source_.capture == Capture::kStandby) {
+      plan_.columns.push_back(
+          {.name = std::string(kBlockColumn), .type = Type::bigint(), .codec = Codec::kInt64});
+    }
     return std::move(plan_);
   }
 
  private:
   [[nodiscard]] std::optional<Problem> refusal(std::string cause, std::string fix) const {
-    return Problem{.what = std::format("cannot follow {}", plan_.name.text()),
-                   .cause = std::move(cause),
-                   .fix = std::move(fix),
-                   .place = source_.place};
+    return cannot_follow(source_, plan_.name, std::move(cause), std::move(fix));
   }
 
   [[nodiscard]] std::string exclusion(const CatalogColumn& column) const {
@@ -66,6 +69,7 @@ class Planner {
 
   [[nodiscard]] std::optional<Problem> check_kind() const {
     if (table_.is_partition) return refusal("it is a partition", "follow the table that it is a part of");
+    if (source_.capture == Capture::kSnapshot) return std::nullopt;
     for (const CatalogRelation* leaf : table_.leaves()) {
       if (leaf->kind != 'r') {
         return refusal(
@@ -120,30 +124,14 @@ class Planner {
     return std::nullopt;
   }
 
-  // The longest pattern that matches wins, and a plain name wins over any pattern.
-  [[nodiscard]] std::optional<std::string> wanted_type(const CatalogColumn& column) const {
-    std::optional<std::string> wanted;
-    std::pair<bool, std::size_t> best{};
-    for (const auto& [pattern, type] : source_.types) {
-      const std::pair rank(!pattern.contains('*'), pattern.size());
-      if (rank > best && matches_column(pattern, table_, column.name)) {
-        best = rank;
-        wanted = type;
-      }
-    }
-    return wanted;
-  }
-
   std::optional<Problem> plan_columns() {
     std::set<std::string> folded_names;
     for (const CatalogColumn& column : table_.columns) {
-      const auto names_it = [&](const std::string& pattern) {
-        return matches_column(pattern, table_, column.name);
-      };
-      if (std::ranges::any_of(source_.exclude_columns, names_it)) continue;
+      if (is_excluded(source_, table_.name, column.name)) continue;
       const std::string name = quote_name(column.name);
-      if (column.generated == Generated::kVirtual ||
-          (column.generated == Generated::kStored && catalog_.version < kPublishesGeneratedColumns)) {
+      if (source_.capture == Capture::kLog &&
+          (column.generated == Generated::kVirtual ||
+           (column.generated == Generated::kStored && catalog_.version < kPublishesGeneratedColumns))) {
         return refusal(std::format("this server does not log the generated column {}", name),
                        exclusion(column) + ", and compute it in a model");
       }
@@ -152,7 +140,7 @@ class Planner {
             std::format("column {} differs from another only in case, which the warehouse ignores", name),
             exclusion(column));
       }
-      const auto wanted = wanted_type(column);
+      const auto wanted = wanted_type(source_, table_.name, column.name);
       auto planned = plan_column(catalog_, column, wanted);
       if (!planned) {
         return refusal(std::format("`types` asks for column {} as {}", name, wanted.value_or("")),
@@ -169,10 +157,15 @@ class Planner {
     std::vector<std::string> grants;
     if (!table_.schema_usable) {
       grants.push_back(
-          std::format("GRANT USAGE ON SCHEMA {} TO {};", quote_name(table_.schema), catalog_.role));
+          std::format("GRANT USAGE ON SCHEMA {} TO {};", quote_name(table_.name.schema), catalog_.role));
     }
     if (!std::ranges::all_of(staged_, &CatalogColumn::readable)) {
       grants.push_back(std::format("GRANT SELECT ON {} TO {};", table_.sql_name, catalog_.role));
+    }
+    for (const CatalogRelation* leaf : table_.leaves()) {
+      // Blocks are read from the partitions themselves.
+      if (source_.capture != Capture::kStandby || leaf == &table_ || leaf->readable) continue;
+      grants.push_back(std::format("GRANT SELECT ON {} TO {};", leaf->sql_name, catalog_.role));
     }
     if (!grants.empty()) {
       return refusal(std::format("role {} lacks the privilege to read it", catalog_.role),
@@ -213,6 +206,16 @@ class Planner {
     }
     std::ranges::sort(plan_.key);
     return std::nullopt;
+  }
+
+  // A comparison needs no key, but models are quicker with one.
+  void take_primary_key() {
+    for (std::size_t place = 0; place < plan_.columns.size(); ++place) {
+      const ColumnPlan& column = plan_.columns[place];
+      if (table_.primary_key.contains(column.name) && column.codec != Codec::kNumericAsDouble)
+        plan_.key.push_back(place);
+    }
+    if (plan_.key.size() < table_.primary_key.size()) plan_.key.clear();
   }
 
   void take_fingerprint() {

@@ -18,7 +18,7 @@ using Oid = unsigned int;
 
 // PostgreSQL counts time from 2000-01-01.
 inline constexpr std::int32_t kEpochDays = 10'957;
-inline constexpr Micros kMicrosPerDay = 86'400'000'000;
+
 inline constexpr Micros kEpochMicros = kEpochDays * kMicrosPerDay;
 
 [[noreturn]] void throw_malformed(std::string_view cause);

@@ -22,7 +22,7 @@ constexpr std::string_view kPasswordAdvice =
     "The password is not stored here. Put it in ~/.pgpass, or set PGPASSWORD.";
 
 // The database's name, made into one that needs no quotes in TOML.
-std::string source_name(const std::string& database) {
+std::string name_for(const std::string& database) {
   std::string name = absl::AsciiStrToLower(database);
   std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
   const bool fits = !fault_in_source_name(name, kDefaultWarehouse) && absl::ascii_isalpha(name.front());
@@ -76,20 +76,21 @@ void write(const fs::path& folder, const fs::path& file, std::string_view text, 
 
 int start(const Invocation& invocation, Output& output) {
   const std::string& url = invocation.arguments.at(0);
-  if (const auto fault = fault_in_source_url(url)) {
-    throw Error({.what = "cannot use the URL",
-                 .cause = *fault,
-                 .fix = "write it as postgresql://USER@HOST/DATABASE"});
-  }
+  SourceSettings settings = source_at(url, invocation.folder);
   if (std::error_code ignored; fs::exists(invocation.folder / kProjectFile, ignored)) {
     throw Error({.what = "cannot start a project",
                  .cause = (invocation.folder / kProjectFile).lexically_normal().string() + " exists already",
                  .fix = "edit that file, or name another folder with -C"});
   }
-  const SourceAddress address = source_address(url);
-  const std::string source = source_name(address.database);
-  const Inspection inspection = open_source({.name = source, .url = url}, {.identity = "init"})->inspect();
-
+  const SourceAddress address =
+      settings.capture == Capture::kLog
+          ? source_address(url)
+          : SourceAddress{.database = fs::path(url.substr(url.rfind(':') + 1)).stem(),
+                          .url_without_password = url};
+  const std::string source = settings.name = name_for(address.database);
+  const Inspection inspection =
+      open_source(settings, {.identity = "init", .state_folder = invocation.folder / kStateFolder})
+          ->inspect();
   write(invocation.folder, kProjectFile, settings_text(source, address, inspection), output);
   if (!inspection.tables.empty()) {
     write(invocation.folder, "models/example.sql", starter_model(inspection.tables.front()), output);
@@ -108,13 +109,17 @@ int start(const Invocation& invocation, Output& output) {
 }  // namespace
 
 Command init_command() {
-  return {.name = "init",
-          .summary = "Write a starter project from a database's catalog",
-          .examples = {"headrace init postgresql://cdc@db.example/shop",
-                       "PGPASSWORD=... headrace -C shop init postgresql://cdc@db.example/shop"},
-          .arity = Arity::kOne,
-          .argument = {.name = "URL", .help = "The source, as postgresql://USER@HOST/DATABASE"},
-          .start = start};
+  return {
+      .name = "init",
+      .summary = "Write a starter project from a database's catalog",
+      .examples = {"headrace init postgresql://cdc@db.example/shop",
+                   "PGPASSWORD=... headrace -C shop init postgresql://cdc@db.example/shop"},
+      .arity = Arity::kOne,
+      .argument =
+          {.name = "URL",
+           .help =
+               "The source, as postgresql://USER@HOST/DATABASE, sqlite:FILE, file:FOLDER or debezium:..."},
+      .start = start};
 }
 
 }  // namespace headrace::cli

@@ -21,18 +21,24 @@ int perform(Installation& installation, const Invocation& invocation, Output& ou
     if (!std::ranges::contains(problems, *problem)) problems.push_back(*problem);
     return problem->text();
   };
-  Report report{.columns = {"kind", "name", "state", "rows", "position", "lag_seconds", "lag_bytes",
-                            "retained_bytes", "last_commit", "problem"},
-                .for_programs = {"problem"}};
+  Report report{
+      .columns = {"kind", "name", "state", "rows", "position", "lag_seconds", "lag_bytes", "retained_bytes",
+                  "transport_lag_bytes", "apply_lag_bytes", "last_commit", "problem"},
+      .for_programs = {"problem"}};
+  if (std::ranges::none_of(status.sources,
+                           [](const SourceStatus& each) { return each.apply_lag_bytes.has_value(); })) {
+    report.for_programs = {"problem", "transport_lag_bytes", "apply_lag_bytes"};
+  }
   for (const SourceStatus& source : status.sources) {
     report.rows.push_back({"source", source.name, source.state, Value(), source.position,
                            number_value(source.lag_seconds), number_value(source.lag_bytes),
-                           number_value(source.retained_bytes),
+                           number_value(source.retained_bytes), number_value(source.transport_lag_bytes),
+                           number_value(source.apply_lag_bytes),
                            source.last_commit.transform(iso_8601).value_or(""), noted(source.problem)});
   }
   for (const RelationStatus& relation : status.relations) {
     report.rows.push_back({relation.kind, relation.name, relation.state, relation.rows, relation.position,
-                           number_value(relation.lag_seconds), Value(), Value(), Value(),
+                           number_value(relation.lag_seconds), Value(), Value(), Value(), Value(), Value(),
                            noted(relation.problem)});
   }
   print(report, invocation.format(), output);

@@ -3,8 +3,8 @@
 
 #include <tuple>
 
-#include "capture/postgres/selection.h"
 #include "capture/postgres/server.h"
+#include "capture/selection.h"
 #include "capture/source.h"
 
 namespace headrace::postgres {
@@ -49,8 +49,8 @@ TEST(Address, AZeroByteDoesNotCutItShort) {
 }
 
 TEST(Selection, PatternsWithoutASchemaAreForPublic) {
-  const Listed plain{.schema = "public", .name = "audit"};
-  const Listed other{.schema = "audit", .name = "log"};
+  const SourceName plain{"public", "audit"};
+  const SourceName other{"audit", "log"};
   EXPECT_TRUE(matches_table("a*d*t", plain));
   EXPECT_TRUE(matches_table("public.audit", plain));
   EXPECT_FALSE(matches_table("aud*dit", plain));
@@ -58,12 +58,9 @@ TEST(Selection, PatternsWithoutASchemaAreForPublic) {
   EXPECT_FALSE(matches_table("log", other));
   EXPECT_TRUE(matches_table("audit.*", other));
 
-  CatalogTable table;
-  table.schema = "audit";
-  table.name = "log";
-  EXPECT_TRUE(matches_column("*.token", table, "token"));
-  EXPECT_TRUE(matches_column("audit.log.to*", table, "token"));
-  EXPECT_FALSE(matches_column("log.token", table, "token"));
+  EXPECT_TRUE(matches_column("*.token", other, "token"));
+  EXPECT_TRUE(matches_column("audit.log.to*", other, "token"));
+  EXPECT_FALSE(matches_column("log.token", other, "token"));
 }
 
 TEST(Server, NamesFitPostgresAndTellSourcesApart) {

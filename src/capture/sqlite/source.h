@@ -1,0 +1,11 @@
+#pragma once
+
+#include <memory>
+
+#include "capture/source.h"
+
+namespace headrace::sqlite {
+
+[[nodiscard]] std::unique_ptr<Source> open(const SourceSettings& settings, const SourceOptions& options);
+
+}  // namespace headrace::sqlite
