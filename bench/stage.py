@@ -55,7 +55,7 @@ class Stage:
     ) -> Project:
         project = self._cleanup.enter_context(Project(self.folder / name))
         project.timeout = PATIENCE
-        project.configure(self.source, tables or self.tables, models, **warehouse)
+        project.configure(self.source, tables or self.tables, models, None, **warehouse)
         self._contents[project] = (tables or self.tables, models)
         return project
 

@@ -33,7 +33,9 @@ class Model:
 def toml_value(value: object) -> str:
     """JSON spells strings, booleans and lists as TOML does."""
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{toml_value(name)} = {toml_value(each)}" for name, each in value.items()) + "}"
+        return (
+            "{" + ", ".join(f"{toml_value(name)} = {toml_value(each)}" for name, each in value.items()) + "}"
+        )
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -46,6 +48,8 @@ def toml_table(header: str, values: Mapping[str, object]) -> str:
 def connect_duckdb(path: Path | str = ":memory:", *, read_only: bool = False) -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(path, read_only=read_only, config={"autoinstall_known_extensions": False})
     connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    # It gives wrong rows for a join of a subquery with a LIMIT.
+    connection.execute("SET disabled_optimizers = 'join_filter_pushdown'")
     return connection
 
 
@@ -84,7 +88,7 @@ class Project:
         settings: Mapping[str, object] | None = None,
         **warehouse: str,
     ) -> None:
-        """Writes headrace.toml, with one source called `src` that has these `settings`, and replaces the models."""
+        """Writes headrace.toml, where `src` is the one source and has `settings`, and replaces the models."""
         url = source if isinstance(source, str) else source.url
         config = toml_table("warehouse", warehouse) + toml_table(
             "sources.src", {"url": url, "tables": tables, **(settings or {})}

@@ -115,7 +115,13 @@ class Server:
         signal = self.data / "standby.signal"
         self.stop()
         signal.touch()
-        with Server(copy_of=self.data, port=None, **self.settings | {"primary_conninfo": self.admin.url, "wal_retrieve_retry_interval": "50ms"} | settings) as standby:
+        with Server(
+            copy_of=self.data,
+            port=None,
+            **self.settings
+            | {"primary_conninfo": self.admin.url, "wal_retrieve_retry_interval": "50ms"}
+            | settings,
+        ) as standby:
             signal.unlink()
             self.start()
             standby.replay(self)
@@ -124,7 +130,8 @@ class Server:
     def replay(self, primary: "Server") -> None:
         """Returns once this standby has replayed all that the primary has written."""
         written = primary.admin.execute("SELECT pg_current_wal_flush_lsn()")
-        done = f"SELECT pg_last_wal_replay_lsn() >= '{written}' AND EXISTS (SELECT FROM pg_stat_wal_receiver WHERE status = 'streaming')"
+        done = f"""SELECT pg_last_wal_replay_lsn() >= '{written}'
+            AND EXISTS (SELECT FROM pg_stat_wal_receiver WHERE status = 'streaming')"""
         wait_until(lambda: self.admin.execute(done) == "t", "the standby")
 
     def create_database(self, name: str | None = None) -> Database:

@@ -1,6 +1,7 @@
 """Whether the cost follows the change. Times run from the commit until `headrace wait` returns."""
 
 import re
+import time
 from statistics import median
 
 from bench import report
@@ -15,6 +16,8 @@ from bench.workloads.workload import Models
 from testbed import Project
 from testbed.reference import Reference
 
+# Each round lets a relation fill the index for one more of its keys, in the background.
+WARM_UP_ROUNDS = 3
 THOUSAND_CHANGES = f"DO $$ BEGIN FOR i IN 1..{1000 // CHANGES_PER_STEP} LOOP CALL step(); END LOOP; END $$"
 
 
@@ -28,10 +31,19 @@ def recompute_seconds(reference: Reference, models: Models) -> float:
     return min(seconds_of(recompute) for _ in range(3))
 
 
+def wait_until_idle(project: Project) -> None:
+    before = -1.0
+    while (now := cpu_seconds(project.pid)) - before > 0.05:
+        before = now
+        time.sleep(0.5)
+
+
 def time_change(stage: Stage, project: Project, label: str, change: str) -> Cost:
     """Also takes `run`'s CPU time, because starting `wait` overlaps the work and can hide a short epoch."""
     project.start()
-    stage.time_until_visible(project, change, repeats=1)  # Warms the indexes.
+    for _ in range(WARM_UP_ROUNDS):
+        stage.time_until_visible(project, change, repeats=1)
+        wait_until_idle(project)
     cpu_before = cpu_seconds(project.pid)
     timings = stage.time_until_visible(project, change, repeats=21)
     cpu = (cpu_seconds(project.pid) - cpu_before) / len(timings)

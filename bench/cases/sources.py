@@ -16,7 +16,8 @@ from testbed import Project
 from testbed.project import connect_duckdb
 
 ITEM = "CREATE TABLE item (id bigint PRIMARY KEY, kind integer, amount numeric(12, 2), note text)"
-ROWS = "SELECT n AS id, n % 100 AS kind, (n % 5000 * 0.25)::numeric(12, 2) AS amount, md5(n::text) AS note FROM {}"
+ROWS = """SELECT n AS id, n % 100 AS kind, (n % 5000 * 0.25)::numeric(12, 2) AS amount, md5(n::text) AS note
+    FROM {}"""
 TOTAL = "SELECT count(*) AS items, sum(kind) AS kinds FROM {}item"
 
 

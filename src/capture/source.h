@@ -86,6 +86,8 @@ class Snapshot {
   // The table's definition in this snapshot; `copy` delivers these columns. Throws TableError.
   [[nodiscard]] virtual Table describe(const RelationName& table) = 0;
 
+  // The same for a pull, which only a source with hollow tables is asked for.
+  [[nodiscard]] virtual Table prepare(const Table& pull) { return pull; }
   // Delivers every row. Throws TableError, and other tables can then still be copied. What the sink
   // throws is passed on.
   virtual void copy(const Table& table, const RowSink& sink, std::stop_token stop) = 0;

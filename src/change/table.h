@@ -43,6 +43,11 @@ struct Table {
   std::vector<std::size_t> key;
   // The source's own record of the table's shape and storage, as text; it is stored and handed back.
   std::string fingerprint;
+  // Only its columns are kept, for models to be planned on. They pull what they need of its rows.
+  bool hollow = false;
+  // Of a pull: the SELECT that the source evaluates, in which the hollow `inputs` are t0, t1 and so on.
+  std::string query;
+  std::vector<Table> inputs;
 
   bool operator==(const Table&) const = default;
 };

@@ -61,14 +61,15 @@ void plan_history(ModelPlan& model) {
 }
 
 // Returns why the model cannot be incremental, or nothing.
-std::string plan_stages(Binder& binder, ModelPlan& model, const BoundSelect& bound) {
+std::string plan_stages(Binder& binder, ModelPlan& model, const BoundSelect& bound,
+                        const std::function<plan::Plan(const plan::Plan&)>& push_down) {
   if (!bound.time_dependence.empty())
     return std::format("it uses {}, so its result changes by itself", bound.time_dependence);
   if (!bound.plan) return bound.why_no_plan;
-  const plan::Plan pruned = plan::prune(plan::normalize(bound.plan));
+  const plan::Plan pruned = push_down(plan::prune(plan::normalize(bound.plan)));
   const plan::Plan ordered = plan::make_deterministic(pruned);
   const std::vector<plan::Stage> stages = plan::split_into_stages(ordered, model.settings.name);
-  const bool needs_order = ordered != pruned;
+  const bool needs_order = ordered != pruned || !model.pulls.empty();
   constexpr const char* kTooLarge = "its plan repeats shared subqueries too often; make models of them";
   if (needs_order && ordered->size > kLargestPlan) return kTooLarge;
   try {
@@ -207,6 +208,16 @@ class Planner {
                  .place = place});
   }
 
+  plan::Plan push_down(const plan::Plan& whole, const std::map<RelationName, plan::SourceTable>& hollow,
+                       ModelPlan& model) {
+    plan::Plan rest = plan::push_down(whole, hollow, model.pulls);
+    for (const plan::SourceTable& pull : model.pulls) {
+      declare(pull.table);
+      model.reads.push_back(pull.table.name);
+    }
+    return rest;
+  }
+
   void bind(ModelPlan& model) {
     const ModelSettings& settings = model.settings;
     declare_inputs(model);
@@ -217,7 +228,20 @@ class Planner {
     model.columns = bound.columns;
     model.text = settings.sql;
     model.scheduled = !bound.time_dependence.empty();
-    model.reason = plan_stages(*binder_, model, bound);
+    std::map<RelationName, plan::SourceTable> hollow;
+    for (const RelationName& name : model.reads) {
+      const auto known = tables_->find(name);
+      if (known != tables_->end() && known->second.table->hollow)
+        hollow[name] = {known->second.source, *known->second.table};
+    }
+    model.reason = plan_stages(*binder_, model, bound,
+                               [&](const plan::Plan& whole) { return push_down(whole, hollow, model); });
+    if (!model.ordered &&
+        std::ranges::any_of(model.reads, [&](const RelationName& name) { return hollow.contains(name); })) {
+      refuse(settings, "it reads a source with stage = false, but " + model.reason,
+             "move that part into a second model that reads this one, or stage the source");
+    }
+    std::erase_if(model.reads, [&](const RelationName& name) { return hollow.contains(name); });
     if (model.stages.empty() && settings.refresh == Refresh::kIncremental) {
       refuse(settings, "refresh = \"incremental\" is not possible: " + model.reason,
              "change the SELECT, or set refresh = \"auto\" to recompute it");

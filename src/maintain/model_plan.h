@@ -8,6 +8,7 @@
 
 #include "engine/engine.h"
 #include "plan/delta/history_rule.h"
+#include "plan/pushdown/pushdown.h"
 #include "plan/stages.h"
 #include "project/project.h"
 
@@ -18,6 +19,7 @@ struct ModelPlan {
   ModelSettings settings;
   std::vector<RelationName> reads;
   std::set<std::string> sources;
+  std::vector<plan::SourceTable> pulls;  // Among `reads`, in place of hollow tables.
 
   // With either of these, the rest is unset.
   std::optional<Problem> problem;

@@ -32,8 +32,9 @@ CopyJob::CopyJob(Source& source, Store& store, Bell& bell, CopyOrder order)
       }) {}
 
 void CopyJob::run(Source& source, Store& store, const CopyOrder& order, const std::stop_token& stop) {
-  const Inspection inspection = order.inspection ? *order.inspection : source.inspect();
+  Inspection inspection = order.inspection ? *order.inspection : source.inspect();
   if (!inspection.problems.empty()) throw Error(inspection.problems.front());
+  std::ranges::copy(order.pulls, std::back_inserter(inspection.tables));
   Surveyed survey{.refused = inspection.refused};
   std::vector<RelationName> to_copy;
   for (const Table& table : inspection.tables) {
@@ -69,10 +70,11 @@ void CopyJob::copy(Snapshot& snapshot, CopyWriter& writer, const RelationName& n
     const auto known = order.known.find(name);
     const TableCopy* staged =
         known != order.known.end() && known->second.current ? &*known->second.current : nullptr;
+    const auto pull = std::ranges::find(order.pulls, name, &Table::name);
     Archive* archive = snapshot.archive();
     const Table table = archive != nullptr
                             ? archive->adapt(name, staged != nullptr ? &staged->table : nullptr)
-                            : snapshot.describe(name);
+                            : (pull != order.pulls.end() ? snapshot.prepare(*pull) : snapshot.describe(name));
     writer.begin(table);
     if (archive == nullptr) {
       snapshot.copy(
@@ -89,7 +91,7 @@ void CopyJob::copy(Snapshot& snapshot, CopyWriter& writer, const RelationName& n
     }
     Copied copied{{table, writer.finish(), snapshot.position().offset}};
     failpoint("table copied");
-    if (archive == nullptr || staged != nullptr) report(0, 1, true);
+    if (!table.hollow && (archive == nullptr || staged != nullptr)) report(0, 1, true);
     post(std::move(copied));
   } catch (const TableError& error) {
     post(Failed{name, error.problem()});

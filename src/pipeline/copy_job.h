@@ -21,6 +21,7 @@ struct CopyOrder {
   std::optional<Inspection> inspection;  // A recent one, if there is one.
   bool restart_log = false;              // Then every table is copied.
   std::map<RelationName, TableRecord> known;
+  std::vector<Table> pulls;
   std::size_t workers = 1;
   std::function<void(const CopyProgress&)> on_progress;
 };

@@ -72,6 +72,9 @@ ErasureScope::ErasureScope(Engine& engine, Session& session, const Catalog& cata
   const RelationName origin = relations_.front();
   if (public_relation(catalog, origin) == nullptr)
     refuse(origin, "it has no rows yet", "`headrace wait` returns once it has");
+  if (!origin.schema.empty() && catalog.tables.at(origin).current->table.hollow) {
+    refuse(origin, "it is not staged", "erase from each history that shows the key");
+  }
   if (origin.schema.empty() && history_named(catalog, origin) == nullptr)
     refuse(origin, "it keeps no history, and only follows its inputs", "erase from the table that it reads");
   read_key(session, catalog, order);

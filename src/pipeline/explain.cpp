@@ -1,6 +1,7 @@
 #include "pipeline/explain.h"
 
 #include <algorithm>
+#include <format>
 
 #include "base/text.h"
 
@@ -32,6 +33,12 @@ Explanation explanation_of(const ModelPlan& model) {
       incremental
           ? plan::describe(model.stages)
           : std::vector<OperatorLine>{{0, "run the whole SELECT, and store the difference", "recompute"}};
+  for (const plan::SourceTable& pull : model.pulls) {
+    explanation.plan.push_back({0,
+                                std::format("{} is evaluated by source {}: {}", pull.table.name.text(),
+                                            pull.source, pull.table.query),
+                                "compare"});
+  }
   if (!model.history) return explanation;
   explanation.history = model.per_commit ? "per commit" : "per epoch";
   for (OperatorLine& line : explanation.plan) ++line.depth;

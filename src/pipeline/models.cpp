@@ -41,8 +41,13 @@ class Models::Revision {
   std::optional<Problem> settle(const ModelPlan& model) {
     const ModelRecord record =
         next_.models.try_emplace(model.settings.name, ModelRecord{.settings = model.settings}).first->second;
-    const auto stopped_input = std::ranges::find_if(
-        model.reads, [&](const RelationName& name) { return stop_of(next_, name) != nullptr; });
+    for (const plan::SourceTable& pull : model.pulls) {
+      if (next_.tables.emplace(pull.table.name, TableRecord{.source = pull.source}).second)
+        edit_.tables[pull.table.name] = TableRecord{.source = pull.source};
+    }
+    const auto stopped_input = std::ranges::find_if(model.reads, [&](const RelationName& name) {
+      return stop_of(next_, name) != nullptr || public_relation(next_, name) == nullptr;
+    });
     if (model.lacks || stopped_input != model.reads.end()) {
       stop(model, waits_for(model, model.lacks ? *model.lacks : *stopped_input), false);
     } else {
@@ -223,6 +228,17 @@ void Models::tend() {
 void Models::hurry() {
   retry_.hurry();
   wanted_as_of_ = wall_clock();
+}
+
+std::vector<Table> Models::pulls(const std::string& source) const {
+  std::vector<Table> tables;
+  for (const ModelPlan& model : plans_) {
+    for (const plan::SourceTable& pull : model.pulls) {
+      if (model.usable() && pull.source == source && !std::ranges::contains(tables, pull.table))
+        tables.push_back(pull.table);
+    }
+  }
+  return tables;
 }
 
 bool Models::reads(const RelationName& table) const {

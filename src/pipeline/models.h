@@ -36,6 +36,7 @@ class Models {
   void hurry();
 
   [[nodiscard]] bool reads(const RelationName& table) const;
+  [[nodiscard]] std::vector<Table> pulls(const std::string& source) const;
   // From any thread: edits that could not be put to use, so that the model runs as it was before.
   [[nodiscard]] std::map<std::string, Problem> broken_edits() const;
 

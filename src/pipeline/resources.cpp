@@ -19,7 +19,7 @@ constexpr std::size_t kLeastCounted = std::size_t{128} << 20U;
 constexpr std::size_t kEngineFirst = std::size_t{512} << 20U;
 
 constexpr std::string_view kWriterSpill = "spill";
-constexpr std::string_view kReaderSpill = "spill-";  // And the process's id.
+constexpr std::string_view kReaderSpill = "spill-";  // And the process's id, and perhaps a source's.
 
 bool holds_rows(const SourceSettings& source) {
   return source.capture == Capture::kFiles || source.capture == Capture::kSqlite;
@@ -74,7 +74,9 @@ std::vector<std::filesystem::path> abandoned_spill_folders(const Project& projec
   for (const auto& entry : std::filesystem::directory_iterator(project.state_folder(), unreadable)) {
     const std::string name = entry.path().filename();
     pid_t reader = 0;
-    if (name.starts_with(kReaderSpill) && absl::SimpleAtoi(name.substr(kReaderSpill.size()), &reader) &&
+    if (name.starts_with(kReaderSpill) &&
+        absl::SimpleAtoi(name.substr(0, name.find('-', kReaderSpill.size())).substr(kReaderSpill.size()),
+                         &reader) &&
         kill(reader, 0) != 0 && errno == ESRCH) {
       folders.push_back(entry.path());
     }

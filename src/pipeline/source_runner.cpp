@@ -58,9 +58,17 @@ bool SourceRunner::step() {
   const bool news = job_ && take_news();
   const bool intake = feed_ && take_intake();
   if (awaits_promotion_ && !job_) promote();
+  if (!job_ && lacks_a_pull()) job_wanted_ = true;
   if (reached_ && stored_watch_.elapsed() > kIdleStoreInterval) store_position();
   show();
   return news || intake;
+}
+
+bool SourceRunner::lacks_a_pull() const {
+  return std::ranges::any_of(context_.models->pulls(name()), [&](const Table& pull) {
+    const TableRecord& record = catalog().tables.at(pull.name);
+    return !record.current && !record.fresh && !record.stop;
+  });
 }
 
 void SourceRunner::start_job() {
@@ -69,9 +77,10 @@ void SourceRunner::start_job() {
   tables_changed_ = false;
   job_floor_ = record().position ? record().position->offset : 0;
   job_watch_ = {};
-  job_ = std::make_unique<CopyJob>(*link_->source, *context_.store, *context_.bell,
-                                   CopyOrder{std::exchange(inspection_, std::nullopt), restart_wanted_,
-                                             tables(), context_.copy_workers, context_.on_copy_progress});
+  job_ = std::make_unique<CopyJob>(
+      *link_->source, *context_.store, *context_.bell,
+      CopyOrder{std::exchange(inspection_, std::nullopt), restart_wanted_, tables(),
+                context_.models->pulls(name()), context_.copy_workers, context_.on_copy_progress});
 }
 
 void SourceRunner::start_feed() {
@@ -100,6 +109,8 @@ void SourceRunner::handle(const CopyJob::Surveyed& news) {
   for (const auto& [table, problem] : news.refused) known.try_emplace(table, TableRecord{.source = name()});
   for (const auto& [table, record] : known) {
     const auto refused = news.refused.find(table);
+    if (table.name.starts_with(kOwnPrefix) && context_.models->reads(table))
+      continue;  // A pull that is newer than the job.
     if (refused == news.refused.end() && !context_.models->reads(table)) {
       log::info("{} is no longer followed, and leaves the warehouse", table.text());
       edit.tables[table] = std::nullopt;

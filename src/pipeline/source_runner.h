@@ -91,6 +91,7 @@ class SourceRunner {
   [[nodiscard]] std::map<RelationName, TableRecord> tables() const;
   [[nodiscard]] TableRecord stopped(TableRecord table, const Problem& problem) const;
 
+  [[nodiscard]] bool lacks_a_pull() const;
   void start_job();
   void start_feed();
   bool take_news();

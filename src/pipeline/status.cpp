@@ -57,6 +57,8 @@ class Reporter {
     const Catalog catalog = plant_->store.snapshot(&transaction, session_.get());
     for (const auto& [name, table] : catalog.tables) {
       add(name, "table", table.current ? &table.current->relation : nullptr, table.stop, {table.source});
+      if (table.current && table.current->table.hollow && !table.stop)
+        status_.relations.back().state = "not staged";
       if (table.fresh || (!table.current && !table.stop))
         status_.relations.back().state = table.current ? "stale" : "copying";
     }

@@ -28,11 +28,13 @@ class Verifier {
   // Only a stopped table may have no snapshot.
   Comparison table(const RelationName& name, Snapshot* snapshot, const std::stop_token& stop) {
     if (const std::optional<Comparison> stopped = not_current(name)) return *stopped;
+    const Table& staged = catalog_.tables.at(name).current->table;
+    if (staged.hollow) return {.relation = name.text(), .note = "not compared: it is not staged"};
     const Layout layout(*public_relation(catalog_, name));
     plan::Held rows;
     try {
       if (Archive* archive = snapshot->archive()) return against_archive(name, layout, *archive, stop);
-      const Table table = snapshot->describe(name);
+      const Table table = staged.query.empty() ? snapshot->describe(name) : staged;
       if (!std::ranges::equal(table.columns, layout.record().columns, {}, &Column::name, &Column::name)) {
         return {.relation = name.text(), .note = "its columns differ from the source's", .failed = true};
       }

@@ -43,6 +43,7 @@ struct SourceSettings {
   Capture capture = Capture::kLog;
   std::filesystem::path path;         // Of a file or folder that the URL names. Absolute.
   std::chrono::milliseconds every{};  // The pause between two looks at a source that is polled.
+  bool stage = true;  // Otherwise a standby evaluates the models, and only their results are pulled.
   std::chrono::seconds freshness = std::chrono::seconds(10);  // How far a standby's replay may lag.
   std::chrono::seconds full_every =
       std::chrono::hours(1);  // Between full comparisons of a table with a marker.

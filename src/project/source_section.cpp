@@ -41,7 +41,7 @@ struct Kind {
 const std::vector<Kind>& kinds() {
   static const std::vector<Kind> all{
       {R"(capture = "log")", 0s, {"capture"}},
-      {R"(capture = "standby")", 5s, {"capture", "every", "freshness"}},
+      {R"(capture = "standby")", 5s, {"capture", "every", "freshness", "stage"}},
       {R"(capture = "snapshot")", 1min, {"capture", "every", "marker", "full_every"}},
       {"SQLite", 5s, {"every", "marker", "full_every"}},
       {"dropped files", 1s, {"every", "keys", "operation", "time", "settle", "encoding", "decimal", "dates"}},
@@ -150,6 +150,7 @@ SourceSettings read_source(const Section& section, const std::filesystem::path& 
   allow_keys(section, addressed ? std::optional(source.capture) : std::nullopt);
   read_selection(section, source);
   source.every = section.duration("every", 10ms).value_or(kind_of(source.capture).every);
+  source.stage = section.flag("stage").value_or(true);
   source.freshness = section.duration("freshness", 0s).value_or(source.freshness);
   source.full_every = section.duration("full_every", 1s).value_or(source.full_every);
   source.keys = section.list_map("keys");

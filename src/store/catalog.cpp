@@ -30,7 +30,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HistoryCounters, last_id, clock)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Type, name)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Column, name, type)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RelationName, schema, name)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Table, name, columns, key, fingerprint)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Table, name, columns, key, fingerprint, hollow, query, inputs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Position, offset, clock, origin)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Problem, what, cause, fix, place)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelSettings, name, file, sql, key, history, overwrite, refresh, every,

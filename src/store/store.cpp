@@ -14,7 +14,7 @@ constexpr const char* kArchiveSchema = "_headrace_archive";
 std::map<RelationName, RelationRecord> public_names(const Catalog& catalog) {
   std::map<RelationName, RelationRecord> names;
   for (const auto& [name, table] : catalog.tables) {
-    if (table.current) names.emplace(name, table.current->relation);
+    if (table.current && !table.current->table.hollow) names.emplace(name, table.current->relation);
   }
   for (const auto& [name, model] : catalog.models) {
     if (!model.relations.empty()) names.emplace(RelationName{.name = name}, model.relations.back());

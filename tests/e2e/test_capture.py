@@ -144,7 +144,7 @@ def test_a_stored_generated_column(source: Database, project: Project) -> None:
     project.configure(source, ["item"])
     project.catch_up()
     source.execute("ALTER TABLE item ADD twice int GENERATED ALWAYS AS (code * 2) STORED")
-    if version(source) < 18:
+    if major_version() < 18:
         assert "exclude_columns" in project.refusal("run", "--once")
         return
     assert_mirrored(source, project)

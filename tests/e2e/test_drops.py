@@ -208,7 +208,9 @@ def test_a_drop_that_deletes_most_is_held_until_confirmed(drops: Drops) -> None:
     drops.drop(3, numbered(range(10), 2))
     drops.drop(2, "factor 2", "rate")
     assert "2020-01-02.csv.confirmed" in drops.refusal()
-    assert drops.records("SELECT * FROM src.item, src.rate WHERE id = 99") == [{"id": 99, "size": 1, "factor": 2}]
+    assert drops.records("SELECT * FROM src.item, src.rate WHERE id = 99") == [
+        {"id": 99, "size": 1, "factor": 2}
+    ]
     drops.path("2020-01-02.csv.confirmed").touch()
     drops.catch_up()
     assert drops.rows("SELECT size, count(*) FROM src.item GROUP BY size") == [(2, 10)]
@@ -346,7 +348,7 @@ def test_check_names_each_table_that_cannot_be_read(drops: Drops) -> None:
 
 
 def test_odd_names_stay_text(drops: Drops) -> None:
-    table = "it's [a] \"t*\""
+    table = 'it\'s [a] "t*"'
     names = ['a"); DROP TABLE x; --', "rowid", "{0} $1 @", "t", "c0"]
     header = ",".join('"' + name.replace('"', '""') + '"' for name in names)
     drops.follow({}, keys={table: names[:1]})

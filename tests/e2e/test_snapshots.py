@@ -57,7 +57,8 @@ def test_differences_become_versions(running: bool, polled: Polled) -> None:
         project.start()
     project.catch_up()
     polled.apply("""BEGIN; UPDATE item SET size = 2 WHERE id = 1; DELETE FROM item WHERE id = 2;
-        UPDATE item SET changed = 9; INSERT INTO tag VALUES ('a'); DELETE FROM tag WHERE name IS NULL; COMMIT""")
+        UPDATE item SET changed = 9; INSERT INTO tag VALUES ('a');
+        DELETE FROM tag WHERE name IS NULL; COMMIT""")
     polled.apply("ALTER TABLE item ADD COLUMN colour text DEFAULT 'red'")
     project.call("resync", "src.item")
     assert project.rows(VERSIONS) == [(1, 1, False), (1, 2, True), (2, 1, False), (3, 1, True)]
@@ -106,7 +107,7 @@ def test_a_kill_loses_and_repeats_nothing(step: str, sqlite: Polled) -> None:
     sqlite.configure(SIZES)
     sqlite.apply(ITEM)
     sqlite.execute("UPDATE item SET size = 2 WHERE id = 1")
-    project.environment["HEADRACE_KILL_AT"] = step
+    project.environment["HEADRACE_KILL_AT"] = f"{step}:1"
     assert project.attempt("run", "--once").returncode == -signal.SIGKILL
     del project.environment["HEADRACE_KILL_AT"]
     project.catch_up()
@@ -116,7 +117,8 @@ def test_a_kill_loses_and_repeats_nothing(step: str, sqlite: Polled) -> None:
 def test_a_snapshot_takes_views_and_generated_columns_and_leaves_nothing(
     source: Database, project: Project
 ) -> None:
-    source.execute("""CREATE UNLOGGED TABLE item (size numeric, twice numeric GENERATED ALWAYS AS (2 * size) STORED);
+    source.execute("""CREATE UNLOGGED TABLE item (size numeric,
+            twice numeric GENERATED ALWAYS AS (2 * size) STORED);
         CREATE VIEW total AS SELECT sum(twice) AS twice FROM item; INSERT INTO item VALUES (1)""")
     project.configure(source, ["item", "total"], settings={"capture": "snapshot"})
     project.catch_up()
@@ -141,13 +143,14 @@ def test_an_unchanged_sqlite_file_is_not_read(sqlite: Polled) -> None:
 def test_sqlite_values_arrive_exactly_or_stop_their_table(sqlite: Polled) -> None:
     project = sqlite.project
     sqlite.configure()
-    sqlite.apply("""CREATE TABLE "odd ""t" (id INTEGER PRIMARY KEY, price NUMERIC(10,2), code VARCHAR(5), day DATE,
-            at DATETIME, ok BOOLEAN, ratio REAL, data BLOB, anything);
-        INSERT INTO "odd ""t" VALUES (9223372036854775807, 0.1 + 0.2, '00412', '2027-01-05', '2027-01-05 10:00:00.25', 1,
-            0.1, x'00ff', 1.5);
+    sqlite.apply("""CREATE TABLE "odd ""t" (id INTEGER PRIMARY KEY, price NUMERIC(10,2),
+            code VARCHAR(5), day DATE, at DATETIME, ok BOOLEAN, ratio REAL, data BLOB, anything);
+        INSERT INTO "odd ""t" VALUES (9223372036854775807, 0.1 + 0.2, '00412', '2027-01-05',
+            '2027-01-05 10:00:00.25', 1, 0.1, x'00ff', 1.5);
         CREATE TABLE other (id INTEGER PRIMARY KEY, price NUMERIC(10,2))""")
     assert project.rows('SELECT COLUMNS(*)::VARCHAR FROM src."odd ""t"') == [
-        ("9223372036854775807", "0.30", "00412", "2027-01-05", "2027-01-05 10:00:00.25", "true", "0.1", r"\x00\xFF", "1.5")]  # fmt: skip
+        ("9223372036854775807", "0.30", "00412", "2027-01-05", "2027-01-05 10:00:00.25",
+         "true", "0.1", r"\x00\xFF", "1.5")]  # fmt: skip
 
     for value in ("1.005", "'n/a'"):
         sqlite.execute(f"REPLACE INTO other VALUES (7, {value})")

@@ -4,6 +4,7 @@ import signal
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from json import loads
+from pathlib import Path
 
 import pytest
 
@@ -113,7 +114,8 @@ def test_truncation_rewrites_and_new_columns_make_no_false_version(pair: Pair) -
 
 def test_partitions_without_a_key(pair: Pair) -> None:
     pair.refresh("""CREATE TABLE item (kind int, size int) PARTITION BY LIST (kind);
-        CREATE TABLE one PARTITION OF item FOR VALUES IN (1); CREATE TABLE two PARTITION OF item FOR VALUES IN (2);
+        CREATE TABLE one PARTITION OF item FOR VALUES IN (1);
+        CREATE TABLE two PARTITION OF item FOR VALUES IN (2);
         INSERT INTO item SELECT 1 + n % 2, n % 3 FROM generate_series(1, 2000) n""")
     pair.refresh_by_blocks(
         "DELETE FROM one WHERE ctid = '(0,1)'; UPDATE item SET kind = 1 WHERE ctid = '(1,1)'"
@@ -153,7 +155,7 @@ def test_every_cut_under_pgbench_is_consistent_through_kills(pair: Pair) -> None
 
 def test_a_pause_left_by_a_kill_ends_at_the_next_start(pair: Pair) -> None:
     pair.refresh(ITEM)
-    pair.project.environment["HEADRACE_KILL_AT"] = "replay paused"
+    pair.project.environment["HEADRACE_KILL_AT"] = "replay paused:1"
     assert pair.project.attempt("run", "--once").returncode == -signal.SIGKILL
     assert pair.standby.execute(PAUSE_STATE) == "paused"
     del pair.project.environment["HEADRACE_KILL_AT"]
@@ -247,6 +249,81 @@ def test_the_subscriptions_example_runs_from_a_standby(pair: Pair) -> None:
     for script in ("source.sql", "changes.sql"):
         pair.write((example / script).read_text())
         project.catch_up()
-    assert project.rows("SELECT asset_id, version, valid_to IS NULL FROM customer_subscription ORDER BY ALL") == [
-        (1, 1, False), (1, 2, True), (2, 1, False), (3, 1, False), (3, 2, True)]  # fmt: skip
+    versions = project.rows(
+        "SELECT asset_id, version, valid_to IS NULL FROM customer_subscription ORDER BY ALL"
+    )
+    assert versions == [(1, 1, False), (1, 2, True), (2, 1, False), (3, 1, False), (3, 2, True)]
     project.call("verify")
+
+
+SHOP = r"""CREATE TYPE mood AS ENUM ('calm', 'keen');
+    CREATE TABLE customer (id int PRIMARY KEY, name char(6), mood mood, tags text[], secret text, more jsonb);
+    CREATE TABLE item (id int PRIMARY KEY, customer_id int, price numeric(8, 2), size smallint,
+        weight float8, rate numeric);
+    INSERT INTO customer VALUES (1, 'Ada', 'calm', '{a}', 'hidden one', '{"a": 1}'),
+        (2, 'a\d', NULL, NULL, 'hidden two', NULL);
+    INSERT INTO item SELECT n, n % 3, n / 4.0, n % 7, n / 3.0, 1.5 FROM generate_series(1, 60) n;"""
+UNSTAGED_MODELS = {
+    "totals": """SELECT c.name, c.mood, count(*) AS items, sum(i.price * i.size) AS total,
+            sum(size) AS sizes, max(price) AS top
+        FROM src.item i LEFT JOIN src.customer c ON c.id = i.customer_id WHERE i.size <> 3 GROUP BY ALL""",
+    "mixed": "SELECT id, id / 2 AS half, weight, rate FROM src.item WHERE size > 4 AND sqrt(weight) > 2",
+    "named": r"""SELECT id, name || '!' AS loud, tags, more FROM src.customer
+        WHERE name LIKE '_\d%' OR name < 'a' """,
+    "ranked": "SELECT id FROM src.item QUALIFY row_number() OVER (ORDER BY price DESC) <= 3",
+    "lonely": """SELECT count(*) AS items, avg(size) AS size FROM src.item
+        WHERE customer_id NOT IN (SELECT id FROM src.customer)""",
+}
+
+
+def test_without_staging_the_standby_evaluates_models_to_the_same_result(pair: Pair, tmp_path: Path) -> None:
+    project = pair.project
+    models = UNSTAGED_MODELS | {
+        "kept": Model("FROM totals WHERE name IS NOT NULL", key=["name"], history=True)
+    }
+    project.configure(pair.standby, models=models, settings=STANDBY)
+    staged = Project(tmp_path / "staged")
+    staged.copy_from(project.folder)
+    settings = (project.folder / "headrace.toml").read_text()
+    project.write("headrace.toml", settings.replace("capture =", "stage = false\ncapture ="))
+    for script in (
+        SHOP,
+        "DELETE FROM item WHERE id > 50; UPDATE customer SET mood = 'keen'",
+        "ALTER TABLE item ALTER size TYPE numeric(4, 1); UPDATE item SET size = 4.5 WHERE id < 30",
+        "UPDATE item SET rate = 0.0000000000000000000000001",
+    ):
+        pair.write(script)
+        project.catch_up()
+        staged.catch_up()
+        for select in [
+            *(f"FROM {name}" for name in UNSTAGED_MODELS),
+            "SELECT name, version, total FROM kept",
+        ]:
+            assert_same_rows(staged.rows(select), project.rows(select))
+    project.call("verify")
+    assert "GROUP BY" in project.call("explain", "--format", "json", "totals")
+    assert project.attempt("query", "FROM src.item").returncode == 1
+    assert not any(b"hidden" in path.read_bytes() for path in project.folder.glob("warehouse*"))
+
+
+def test_a_model_over_two_sources_pulls_just_its_rows_and_columns(pair: Pair, source: Database) -> None:
+    project = pair.project
+    pair.write(SHOP)
+    source.execute("CREATE TABLE target (size int PRIMARY KEY, goal int); INSERT INTO target VALUES (6, 10)")
+    project.configure(
+        source,
+        models={"met": "SELECT i.id, goal FROM far.item i JOIN src.target USING (size) WHERE i.id < 20"},
+    )
+    settings = (project.folder / "headrace.toml").read_text()
+    project.write(
+        "headrace.toml",
+        f'{settings}[sources.far]\nurl = "{pair.standby.url}"\ncapture = "standby"\nstage = false',
+    )
+    project.start()
+    project.catch_up()
+    pair.write("UPDATE item SET size = 6 WHERE id = 1")
+    project.catch_up()
+    assert project.rows("FROM met ORDER BY id") == [(1, 10), (6, 10), (13, 10)]
+    [pull] = [row for row in loads(project.call("status", "--format", "json")) if "_pull_" in row["name"]]
+    assert pull["rows"] == 19
+    assert len(project.records(f"DESCRIBE {pull['name']}")) == 2

@@ -20,6 +20,7 @@ class SharedSnapshot final : public Snapshot {
   [[nodiscard]] const Position& position() const override { return position_; }
   Archive* archive() override { return reading_->archive(); }
   Table describe(const RelationName& table) override { return reading_->describe(table); }
+  Table prepare(const Table& pull) override { return reading_->prepare(pull); }
   void copy(const Table& table, const RowSink& sink, std::stop_token stop) override {
     reading_->copy(table, sink, stop);
   }

@@ -148,6 +148,21 @@ std::optional<ColumnPlan> plan_column(const Catalog& catalog, const CatalogColum
   return std::nullopt;
 }
 
+ColumnPlan plan_result(const Column& column) {
+  ColumnPlan plan{.name = column.name, .is_list = column.type.is_list()};
+  const Type type = plan.is_list ? column.type.element() : column.type;
+  if (const auto* twin = std::ranges::find(kTwins, type.name, &Twin::type); twin != kTwins.end()) {
+    plan.codec = twin->codec;
+    plan.sent_as_text = plan.codec == Codec::kPrinted;
+  } else {
+    plan.codec = Codec::kDecimal;
+    plan.scale_from_data = true;
+    plan.set_decimal(type.is_decimal() ? type.whole_digits() + type.scale() : kDecimalDigits, type.scale());
+  }
+  plan.type = column.type;
+  return plan;
+}
+
 int scale_for(int whole_digits, int fraction_digits) {
   // Growing in steps keeps the type the same from one copy to the next. The steps are small because a
   // product's scale is the sum of its factors'.

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "capture/postgres/catalog.h"
+#include "change/table.h"
 #include "change/type.h"
 
 namespace headrace::postgres {
@@ -56,6 +57,9 @@ struct ColumnPlan {
 // Nothing if the column cannot be staged as `wanted`, which is a value of the `types` setting.
 [[nodiscard]] std::optional<ColumnPlan> plan_column(const Catalog& catalog, const CatalogColumn& column,
                                                     const std::optional<std::string>& wanted);
+
+// For a computed value that arrives as the type's own twin.
+[[nodiscard]] ColumnPlan plan_result(const Column& column);
 
 // The scale for numbers with so many digits before and after the point, with room to grow where it fits.
 [[nodiscard]] int scale_for(int whole_digits, int fraction_digits);

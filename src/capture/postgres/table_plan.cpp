@@ -31,7 +31,8 @@ class Planner {
         table_(table),
         plan_{.name = staged_name(source, table.name),
               .settings_name = table.name.text(),
-              .partitioned = table.is_partitioned()} {}
+              .partitioned = table.is_partitioned(),
+              .hollow = !source.stage} {}
 
   [[nodiscard]] std::optional<Problem> hazard() const {
     return check_identity().or_else([&] { return check_sendable(); });
@@ -253,7 +254,7 @@ class Planner {
 }  // namespace
 
 Table TablePlan::table() const {
-  Table staged{.name = name, .key = key, .fingerprint = fingerprint.text()};
+  Table staged{.name = name, .key = key, .fingerprint = fingerprint.text(), .hollow = hollow};
   for (const ColumnPlan& column : columns)
     staged.columns.push_back({.name = column.name, .type = column.type});
   return staged;
@@ -267,7 +268,7 @@ bool TablePlan::adopt(const Table& staged) {
       columns[i].set_decimal(kDecimalDigits, (type.is_list() ? type.element() : type).scale());
     }
   }
-  return table().columns == staged.columns && key == staged.key;
+  return table().columns == staged.columns && key == staged.key && hollow == staged.hollow;
 }
 
 std::expected<TablePlan, Problem> plan_table(const SourceSettings& source, const Catalog& catalog,

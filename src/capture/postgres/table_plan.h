@@ -19,6 +19,7 @@ struct TablePlan {
   RelationName name;
   std::string settings_name;
   bool partitioned = false;
+  bool hollow = false;
   std::vector<ColumnPlan> columns;
   std::vector<std::size_t> key;
   Fingerprint fingerprint;

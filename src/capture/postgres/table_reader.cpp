@@ -39,15 +39,6 @@ std::vector<std::string> in_ranges(Connection& connection, const CatalogTable& t
   return selects;
 }
 
-// A cast to text is not always the type's own text: it trims char(n), and adds a mask to inet.
-std::string copied_value(const ColumnPlan& column) {
-  // Eight bytes that read as a number: the partition, then the block.
-  if (column.name == kBlockColumn) return "oidsend(tableoid) || substr(tidsend(ctid), 1, 4)";
-  const std::string name = quote_name(column.name);
-  return column.sent_as_text ? std::format("CASE WHEN num_nulls({0}) = 0 THEN format('%s', {0}) END", name)
-                             : name;
-}
-
 // The most digits before the point, and after it.
 std::string digit_counts(const ColumnPlan& column) {
   const auto greatest = [&](std::string_view measure) {
@@ -78,6 +69,16 @@ void copy_out(Connection& connection, const std::string& select, RowBuilder& row
 }
 
 }  // namespace
+
+// A cast to text is not always the type's own text: it trims char(n), and adds a mask to inet.
+std::string copied_value(const ColumnPlan& column) {
+  // Eight bytes that read as a number: the partition, then the block.
+  if (column.name == kBlockColumn) return "oidsend(tableoid) || substr(tidsend(ctid), 1, 4)";
+  const std::string name = quote_name(column.name);
+  return column.codec == Codec::kPrinted
+             ? std::format("CASE WHEN num_nulls({0}) = 0 THEN format('%s', {0}) END", name)
+             : name;
+}
 
 TableReader::TableReader(std::shared_ptr<Server> server, Lease holder, std::size_t workers,
                          std::stop_token stop)
@@ -132,11 +133,33 @@ Row TableReader::ask(const RelationName& name, const std::string& sql) {
   return row;
 }
 
+std::pair<const CatalogTable*, TablePlan> TableReader::find_as(const Table& staged) {
+  auto found = find(staged.name);
+  if (!found.second.adopt(staged))
+    throw RowError(changed_outside_log(staged.name, "its columns or its key changed"));
+  for (ColumnPlan& column : found.second.columns) column.sent_as_text = column.codec == Codec::kPrinted;
+  return found;
+}
+
+Printer TableReader::printer() {
+  return [this](Oid type, auto binary) { return server_->lease()->print(type, binary); };
+}
+
+void TableReader::copy_result(const RelationName& table, const std::string& select, const TablePlan& result,
+                              const RowSink& sink, const std::stop_token& stop) {
+  const auto [first, plan] = find(table);
+  const auto work = [&](std::size_t worker, Connection& connection, const std::stop_token& aborted) {
+    RowBuilder rows(result, printer());
+    const auto hand_over = [&] { sink(worker, rows.finish(), 0); };
+    copy_out(connection, select, rows, hand_over, aborted);
+    if (rows.rows() > 0) hand_over();
+  };
+  scanners().scan(*first, plan, [](Connection&) { return 1; }, work, stop);
+}
+
 void TableReader::copy(const Table& staged, const RowSink& sink, const std::stop_token& stop,
                        const Selects& selects) {
-  auto [table, plan] = find(staged.name);
-  if (!plan.adopt(staged)) throw RowError(changed_outside_log(staged.name, "its columns or its key changed"));
-  for (ColumnPlan& column : plan.columns) column.sent_as_text = column.codec == Codec::kPrinted;
+  const auto [table, plan] = find_as(staged);
   const std::string values = joined(plan.columns, ", ", copied_value);
 
   std::vector<std::string> parts;
@@ -152,7 +175,7 @@ void TableReader::copy(const Table& staged, const RowSink& sink, const std::stop
     // The server would rather scan everything than a range of blocks that it knows nothing of.
     if (parts.size() > 1 || server_->settings().capture == Capture::kStandby)
       connection.query("SET LOCAL enable_seqscan = off", aborted);
-    RowBuilder rows(plan, [this](Oid type, auto binary) { return server_->lease()->print(type, binary); });
+    RowBuilder rows(plan, printer());
     const auto hand_over = [&] {
       sink(worker, rows.finish(), static_cast<double>(finished_parts) / static_cast<double>(parts.size()));
     };

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <thread>
 
+#include "capture/postgres/decoder.h"
 #include "capture/postgres/scanners.h"
 
 namespace headrace::postgres {
@@ -26,12 +27,18 @@ class TableReader {
   [[nodiscard]] Table describe(const RelationName& name);
   // The one row of a query on that table.
   [[nodiscard]] Row ask(const RelationName& name, const std::string& sql);
+  // With the scales that were found for it. Throws RowError if its columns or its key are others now.
+  [[nodiscard]] std::pair<const CatalogTable*, TablePlan> find_as(const Table& staged);
+  // The result of a SELECT that reads `table`, in the columns of `result`.
+  void copy_result(const RelationName& table, const std::string& select, const TablePlan& result,
+                   const RowSink& sink, const std::stop_token& stop);
   // The whole table, unless there are `selects`.
   void copy(const Table& staged, const RowSink& sink, const std::stop_token& stop,
             const Selects& selects = {});
 
  private:
   Scanners& scanners();
+  [[nodiscard]] Printer printer();
 
   std::shared_ptr<Server> server_;
   std::size_t workers_;
@@ -45,5 +52,8 @@ class TableReader {
   std::unique_ptr<NameIndex> names_;
   Catalog catalog_;
 };
+
+// The column as COPY has to send it.
+[[nodiscard]] std::string copied_value(const ColumnPlan& column);
 
 }  // namespace headrace::postgres

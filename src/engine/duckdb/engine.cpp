@@ -36,8 +36,9 @@ class DuckEngine final : public Engine {
     set("temp_directory", options.spill_folder.string());
     set("arrow_lossless_conversion", "true");
     set("preserve_insertion_order", "false");
-    // These rewrites are new in DuckDB 1.5, and no statement of ours gains from them.
-    set("disabled_optimizers", "common_subplan,window_self_join,join_elimination");
+    // The first filters a join's input below its LIMIT, which gives wrong rows. The others are new in
+    // DuckDB 1.5, and no statement of ours gains from them.
+    set("disabled_optimizers", "join_filter_pushdown,common_subplan,window_self_join,join_elimination");
     set("checkpoint_threshold", "256MB");
     // Trying it on every column slows each write, and bit-packing makes files nearly as small. Dictionaries
     // cost more than that, but without them a query that groups by text takes five times as long.

@@ -2,12 +2,14 @@
 
 #include <absl/strings/str_join.h>
 
+#include <algorithm>
 #include <format>
 #include <ranges>
 #include <utility>
 
 #include "base/log.h"
 #include "capture/polled/cursor.h"
+#include "capture/postgres/standby/pull.h"
 
 namespace headrace::postgres {
 namespace {
@@ -52,6 +54,13 @@ struct Cut::Cursor {
   NLOHMANN_DEFINE_TYPE_INTRUSIVE(Cursor, table, started, replayed, open)
 };
 
+struct Cut::PullCursor {
+  static constexpr const char* kKind = "pull";
+  std::vector<Cursor> inputs;
+
+  NLOHMANN_DEFINE_TYPE_INTRUSIVE(PullCursor, inputs)
+};
+
 Cut::Cut(std::shared_ptr<Server> server, Replay& replay, LogOffset offset, std::size_t workers,
          const std::stop_token& stop)
     : ComparingReading(offset),
@@ -92,6 +101,23 @@ Table Cut::describe(const RelationName& name) {
   Table table = reader_->describe(name);
   table.fingerprint = print_cursor(first_cursor(reader_->find(name).second));
   return table;
+}
+
+Table Cut::prepare(const Table& pull) {
+  PullCursor cursor;
+  for (const Table& input : pull.inputs)
+    cursor.inputs.push_back(first_cursor(reader_->find_as(input).second));
+  Table table = pull;
+  table.fingerprint = print_cursor(cursor);
+  return table;
+}
+
+void Cut::copy(const Table& table, const RowSink& sink, std::stop_token stop) {
+  if (!table.query.empty()) {
+    evaluate_pull(*reader_, table, sink, stop);
+  } else if (!table.hollow) {
+    reader_->copy(table, sink, stop);
+  }
 }
 
 const Cut::Window* Cut::window_since(const Cursor& cursor) {
@@ -152,21 +178,52 @@ std::optional<Cut::Places> Cut::places_to_read(const CatalogTable& table, const 
   return known ? std::optional(Places(places.begin(), places.end())) : std::nullopt;
 }
 
+// Nothing if they are not known. Brings the cursor up to this cut.
+std::optional<Cut::Places> Cut::changes_of(const Table& staged, Cursor& cursor) {
+  const auto [table, plan] = reader_->find_as(staged);
+  const Window* window = window_since(cursor);
+  if (window == nullptr) {
+    cursor = first_cursor(plan);
+    return std::nullopt;
+  }
+  std::optional<Places> places = places_to_read(*table, *window, cursor);
+  cursor.replayed = state_.replayed;
+  // A truncation, a rewrite or a new partition changes rows without naming their blocks.
+  return std::exchange(cursor.table, plan.fingerprint.text()) == plan.fingerprint.text() ? places
+                                                                                         : std::nullopt;
+}
+
+ComparingReading::Findings Cut::compare_pull(const Table& pull, const RowSink& sink,
+                                             const std::stop_token& stop) {
+  auto cursor = parse_cursor<PullCursor>(pull.fingerprint);
+  cursor.inputs.resize(pull.inputs.size());
+  bool changed = false;
+  for (std::size_t i = 0; i < pull.inputs.size(); ++i)
+    changed = changes_of(pull.inputs[i], cursor.inputs[i]) != Places{} || changed;
+  if (changed) evaluate_pull(*reader_, pull, sink, stop);
+  return {changed ? std::optional(Image{}) : std::nullopt, print_cursor(cursor)};
+}
+
+// A pull may have met a number with more digits than its inputs were found to have.
+bool Cut::advance(Round& round, bool thorough, const std::stop_token& stop) {
+  const std::map<std::size_t, Table> tables = round.tables;
+  ComparingReading::advance(round, thorough, stop);
+  for (const auto& [number, fault] : std::map(round.progress.faults)) {
+    for (const auto& [other, table] : std::map(round.tables)) {
+      if (fault.needs_copy && std::ranges::contains(tables.at(number).inputs, table.name, &Table::name))
+        round.stop(other, fault);
+    }
+  }
+  return false;
+}
+
 ComparingReading::Findings Cut::compare(const Table& staged, bool /*thorough*/, const RowSink& sink,
                                         const std::stop_token& stop) {
-  auto [table, plan] = reader_->find(staged.name);
-  if (!plan.adopt(staged)) throw RowError(changed_outside_log(staged.name, "its columns or its key changed"));
+  if (!staged.query.empty()) return compare_pull(staged, sink, stop);
+  const CatalogTable* table = reader_->find_as(staged).first;
+  if (staged.hollow) return {.fingerprint = staged.fingerprint};
   auto cursor = parse_cursor<Cursor>(staged.fingerprint);
-  std::optional<Places> places;
-  if (const Window* window = window_since(cursor)) {
-    places = places_to_read(*table, *window, cursor);
-    cursor.replayed = state_.replayed;
-    // A truncation, a rewrite or a new partition changes rows without naming their blocks.
-    if (std::exchange(cursor.table, plan.fingerprint.text()) != plan.fingerprint.text()) places.reset();
-  } else {
-    cursor = first_cursor(plan);
-  }
-
+  const std::optional<Places> places = changes_of(staged, cursor);
   if (!places) {
     log::debug("{} is compared in full", staged.name.text());
     reader_->copy(staged, sink, stop);

@@ -19,9 +19,9 @@ class Cut final : public ComparingReading {
       const std::stop_token& stop);
 
   Table describe(const RelationName& name) override;
-  void copy(const Table& table, const RowSink& sink, std::stop_token stop) override {
-    reader_->copy(table, sink, stop);
-  }
+  Table prepare(const Table& pull) override;
+  void copy(const Table& table, const RowSink& sink, std::stop_token stop) override;
+  bool advance(Round& round, bool thorough, const std::stop_token& stop) override;
 
  protected:
   Findings compare(const Table& staged, bool thorough, const RowSink& sink,
@@ -29,6 +29,7 @@ class Cut final : public ComparingReading {
 
  private:
   struct Cursor;
+  struct PullCursor;
   using Window = std::map<Oid, FileChanges>;
   using Places = std::vector<std::int64_t>;  // Values of kBlockColumn.
 
@@ -37,6 +38,8 @@ class Cut final : public ComparingReading {
   [[nodiscard]] const Window* window_since(const Cursor& cursor);
   [[nodiscard]] std::optional<Places> places_to_read(const CatalogTable& table, const Window& window,
                                                      Cursor& cursor);
+  [[nodiscard]] std::optional<Places> changes_of(const Table& staged, Cursor& cursor);
+  [[nodiscard]] Findings compare_pull(const Table& pull, const RowSink& sink, const std::stop_token& stop);
   [[nodiscard]] Fate fate(TransactionId transaction);
 
   std::shared_ptr<Server> server_;
