@@ -1,19 +1,14 @@
-"""Installing and timing other people's programs."""
+"""Timing other people's programs."""
 
-import shutil
 import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from bench.processes import Cost, cpu_seconds, watch_until_exit
 from bench.subscription import PATIENCE
 from testbed import CommandError
-from testbed.paths import ROOT
-
-PEERS = ROOT / "build/peers"
 
 
 def run(
@@ -33,15 +28,3 @@ def run(
             said = output.read()[-2000:] + errors.read()[-4000:]
             raise CommandError(f"{Path(command[0]).name} exited with {child.returncode}:\n{said}")
         return cost, output.read()
-
-
-def install_once(folder: Path, recipe: Sequence[str], install: Callable[[], object]) -> None:
-    """Starts afresh if the recipe has changed, or if the last attempt did not finish."""
-    stamp, wanted = folder / "installed.txt", "\n".join(recipe)
-    if stamp.exists() and stamp.read_text() == wanted:
-        return
-    print(f"Installing {folder.relative_to(ROOT)}", file=sys.stderr, flush=True)
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    install()
-    stamp.write_text(wanted)

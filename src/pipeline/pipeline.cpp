@@ -52,10 +52,14 @@ class Pipeline {
 
     for (SourceLink& link : plant.sources) {
       auto inspection = inspections.extract(link.name);
+      const Capture capture =
+          std::ranges::find(plant.project.sources, link.name, &SourceSettings::name)->capture;
       sources_.emplace_back(
           link,
           SourceContext{&plant.store, &plant.sessions, &plant.models, &plant.bell, home,
-                        resources.epoch_bytes, resources.copy_workers, options.on_copy_progress},
+                        resources.epoch_bytes, resources.copy_workers, options.on_copy_progress,
+                        capture == Capture::kFiles || capture == Capture::kDebeziumFile ||
+                            capture == Capture::kKafka},
           inspection ? std::optional(std::move(inspection.mapped())) : std::nullopt);
     }
   }

@@ -1,6 +1,7 @@
 #include "pipeline/source_runner.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "base/failpoint.h"
@@ -53,7 +54,8 @@ bool SourceRunner::step() {
   }
   if (reconnect_.due()) {
     if (job_wanted_ && !job_) start_job();
-    if (!feed_ && !restart_wanted_ && !(job_ && tables_changed_)) start_feed();
+    const bool waits = context_.log_waits ? job_ || awaits_promotion_ : job_ && tables_changed_;
+    if (!feed_ && !restart_wanted_ && !waits) start_feed();
   }
   const bool news = job_ && take_news();
   const bool intake = feed_ && take_intake();
@@ -73,6 +75,7 @@ bool SourceRunner::lacks_a_pull() const {
 
 void SourceRunner::start_job() {
   store_position();
+  if (context_.log_waits) feed_.reset();
   job_wanted_ = false;
   tables_changed_ = false;
   job_floor_ = record().position ? record().position->offset : 0;
@@ -154,7 +157,8 @@ void SourceRunner::handle(const CopyJob::Restarted& news) {
 void SourceRunner::handle(const CopyJob::Copied& news) {
   TableRecord table = catalog().tables.at(news.copy.table.name);
   table.fresh = news.copy;
-  if (!feed_ && news.copy.joins_at == record().position->offset) table.fresh->joins_at.reset();
+  if (context_.log_waits || (!feed_ && news.copy.joins_at == record().position->offset))
+    table.fresh->joins_at.reset();
   context_.store->commit(*context_.sessions->borrow(), {.tables = {{news.copy.table.name, table}}});
   tables_changed_ = true;
 }
@@ -173,6 +177,8 @@ void SourceRunner::handle(const CopyJob::Done& news) {
     store_position();
     feed_.reset();
     awaits_promotion_ = true;
+    if (context_.log_waits) owed_ = link_->source->barrier();
+    if (goal_) goal_ = std::max(*goal_, owed_);
     context_.models->reshape();
   }
   const bool mended = std::ranges::all_of(
@@ -196,6 +202,17 @@ bool SourceRunner::take_intake() {
     fail(std::current_exception());
     return true;
   }
+  const auto is_faulty = [](const auto& entry) { return entry.second.fault.has_value(); };
+  const bool needs_copy = std::ranges::any_of(epoch.intake.tables, [&](const auto& entry) {
+    return is_faulty(entry) && (!context_.log_waits || entry.second.fault->needs_copy);
+  });
+  // The other tables go back too, and read on together with the copy.
+  const bool goes_back = needs_copy && context_.log_waits;
+  if (goes_back) {
+    std::erase_if(epoch.intake.tables, std::not_fn(is_faulty));
+    epoch.intake.position = *record().position;
+    epoch.intake.behind = true;
+  }
   const Position position = epoch.intake.position;
   if (!epoch.intake.behind) current_at_ = epoch.intake.read_at;
   for (const TableCopy& copy : feed_->tables()) {
@@ -206,14 +223,13 @@ bool SourceRunner::take_intake() {
       epoch.joining.push_back(copy.table.name);
     }
   }
-  const bool needs_copy = std::ranges::any_of(
-      epoch.intake.tables, [](const auto& entry) { return entry.second.fault.has_value(); });
   if (!epoch.intake.tables.empty() || !epoch.joining.empty()) {
     context_.models->apply(std::move(epoch));
     stored_watch_ = {};
     acknowledge();
   }
   reached_ = position;
+  if (goes_back) feed_.reset();
   if (needs_copy) {
     if (job_watch_.elapsed() > kQuietAfter) quick_copies_ = 0;
     job_wanted_ = job_wanted_ || ++quick_copies_ <= kMostQuickCopies;
@@ -285,7 +301,9 @@ void SourceRunner::fail(const std::exception_ptr& failure) {
   }
 }
 
-bool SourceRunner::settled() const { return !job_ && !job_wanted_ && !awaits_promotion_; }
+bool SourceRunner::settled() const {
+  return !job_ && !job_wanted_ && !awaits_promotion_ && (owed_ == 0 || reached(owed_));
+}
 
 void SourceRunner::try_again() {
   if (!failure_ || failure_->retry == Retry::kLater) return;

@@ -52,6 +52,8 @@ struct SourceContext {
   std::size_t epoch_bytes = 0;
   std::size_t copy_workers = 1;
   std::function<void(const CopyProgress&)> on_copy_progress;
+  // The log of an archive can stand still while a table is copied, so that no history misses a change.
+  bool log_waits = false;
 };
 
 // Takes one source from its first copy to following, and back to following after any mishap. It never
@@ -112,6 +114,7 @@ class SourceRunner {
   std::optional<Inspection> inspection_;
 
   std::optional<LogOffset> goal_;
+  LogOffset owed_ = 0;  // A log that waited has to get here for its copies to be current.
   std::unique_ptr<Feed> feed_;
   std::unique_ptr<CopyJob> job_;
   bool job_wanted_ = true;

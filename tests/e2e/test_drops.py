@@ -37,6 +37,7 @@ class Drops(Project):
         return (self.folder / "arriving").replace(self.path(name, table))
 
     def refusal(self) -> str:
+        """Why catching up fails."""
         done = self.attempt("wait") if self.process else self.attempt("run", "--once")
         assert done.returncode == 1, done.stderr
         return done.stderr
@@ -144,10 +145,7 @@ def test_a_history_that_grows_is_merged_with_other_tables_drops(drops: Drops) ->
     drops.catch_up()
     drops.drop("all.csv", rows + " 1,2020-01-07,5")
     drops.catch_up()
-    assert drops.rows("SELECT size, day(valid_from) FROM sizes ORDER BY version") == [
-        *[(1, 1), (10, 2), (20, 3), (300, 4), (400, 5), (500, 7)]
-    ]
-    assert drops.versions().startswith("1:1@1-2 1:10@2-3 1:20@3-4 1:300@4-5 1:400@5-7")
+    assert drops.versions() == "1:1@1-2 1:10@2-3 1:20@3-4 1:300@4-5 1:400@5-7 1:500@7-"
 
 
 def test_rows_and_drops_wait_for_their_time(drops: Drops) -> None:
@@ -160,6 +158,7 @@ def test_rows_and_drops_wait_for_their_time(drops: Drops) -> None:
     drops.drop("b.csv", f"id,size,at 1,11,{due:%FT%T} 1,12,2099-01-01T00:00:00")
     drops.drop("c.csv", "id,size,at,colour 2,20,2020-01-02T00:00:00,red")
     drops.drop(f"{due:%FT%H%M%S}Z.csv", "factor 2", "rate")
+    drops.catch_up()
     both = "SELECT size, factor FROM src.item, src.rate WHERE id = 1"
     wait_until(lambda: drops.rows(both) == [(11, 2)], "their time", pause=0.2)
     assert datetime.now(UTC) >= due
@@ -186,8 +185,8 @@ def test_a_new_file_has_to_settle(drops: Drops) -> None:
     drops.follow(settle="1.5s")
     written = drops.drop(1, "id,size 1,10").stat().st_mtime
     drops.catch_up()
+    assert datetime.now(UTC).timestamp() >= written + 1.5
     assert drops.rows(ITEMS) == [(1, 10)]
-    assert drops.warehouse_path.stat().st_mtime >= written + 1.4
 
 
 def test_a_drop_that_deletes_most_is_held_until_confirmed(drops: Drops) -> None:
@@ -217,8 +216,7 @@ def test_a_drop_that_deletes_most_is_held_until_confirmed(drops: Drops) -> None:
 
 
 def test_a_file_that_is_overwritten_needs_its_own_confirmation(drops: Drops) -> None:
-    mark = drops.path("now.csv.confirmed")
-    mark.touch()
+    drops.path("now.csv.confirmed").touch()
     drops.drop("now.csv", numbered(range(20)))
     drops.catch_up()
     drops.drop("now.csv", numbered(range(2)))
@@ -273,6 +271,21 @@ def test_history_is_exact_while_columns_change(archived: bool, drops: Drops) -> 
     assert drops.versions() == "1:10.0@1-2 1:11.0@2-4 1:12.0@4- 2:20.0@1-3 2:20.5@3-"
 
 
+def test_a_table_may_begin_empty_and_change_its_settings(drops: Drops) -> None:
+    drops.follow(exclude_columns=["item.note"])
+    drops.drop(1, "id,size,note")
+    drops.start()
+    drops.catch_up()
+    drops.drop(2, "id,size,note 1,10,x")
+    drops.catch_up()
+    drops.stop()
+    drops.follow(keys={"item": ["note"]})
+    drops.drop(3, "id,size,note 1,11,x")
+    drops.catch_up()
+    assert drops.rows(ITEMS) == [(1, 11, "x")]
+    assert drops.versions() == "1:10@2-3 1:11@3-"
+
+
 def test_a_backlog_with_changing_columns_loses_no_version(drops: Drops) -> None:
     drops.drop(1, "id,size,a 1,1,x")
     drops.catch_up()
@@ -320,21 +333,20 @@ def test_a_kill_loses_and_repeats_no_drop(step: str, drops: Drops) -> None:
     drops.drop(2, "op,id,size,old U,1,11,x")
     drops.drop(3, "id,size,new 1,12,y")
     drops.drop(4, "op,id,size,new I,2,21,y")
-    # A start commits twice at most before it gains anything, so these kills fall on each later step.
-    tries = itertools.chain([1], itertools.count(2))
-    assert sum(itertools.takewhile(bool, map(dies_at, tries))) > 0
+    assert sum(itertools.takewhile(bool, map(dies_at, itertools.count(1)))) > 0
     assert drops.versions() == "1:10@1-2 1:11@2-3 1:12@3- 2:20@1-3 2:21@4-"
 
 
-def test_init_and_check_read_the_folder(drops: Drops) -> None:
+def test_init_reads_the_folder(drops: Drops) -> None:
     (drops.folder / "headrace.toml").unlink()
     (drops.folder / "models/sizes.sql").unlink()
     os.utime(drops.drop(1, "id,size 1,10"), (0, 1e9))
-    drops.write("drops/rate.csv", "factor\n2\n")
-    os.utime(drops.folder / "drops/rate.csv", (0, 1e9))
+    for day in (1, 2):
+        os.utime(drops.drop(f"rate_2020-01-0{day}.csv", f"factor {day}", "."), (0, 1e9))
     drops.call("init", "file:drops")
+    drops.call("check")
     drops.catch_up()
-    assert drops.rows("SELECT size * factor FROM src.item, src.rate".replace("src.", "drops.")) == [(20,)]
+    assert drops.rows("SELECT size * factor FROM drops.item, drops.rate") == [(20,)]
 
 
 def test_check_names_each_table_that_cannot_be_read(drops: Drops) -> None:

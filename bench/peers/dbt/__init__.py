@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.checks import expect, fingerprint
-from bench.peers.tools import PEERS, install_once, run
+from bench.peers.tools import run
 from bench.processes import Cost
 from testbed import Model
+from testbed.installing import PEERS, install_once
 from testbed.project import connect_duckdb
 from testbed.reference import Reference
 

@@ -37,7 +37,7 @@ bool HighWater::admit(const Record& change) {
   const std::int64_t own_transaction = number_at(change.source, "txId");
   if (change.operation == 'r' || own.empty()) {
     // The rows of an incremental snapshot come between changes, and say nothing about them.
-    if (text_at(change.source, "snapshot") != "incremental") *this = {};
+    if (change.marker != "incremental") *this = {};
     return true;
   }
   // Just after a start, the connector may not know the last commit, or know an older one.
@@ -54,13 +54,15 @@ bool HighWater::admit(const Record& change) {
       ties_to_pass = ties;
       return false;
     }
+    if (own == place && ties_to_pass == 0 && change.order != 0)
+      ties_to_pass = std::clamp<std::int64_t>(order - change.order + 1, 0, ties);
     if (own == place && ties_to_pass > 0) {
       --ties_to_pass;
       return false;
     }
   }
   ties = own == place ? ties + 1 : 1;
-  *this = {own_server, std::move(own), ties, std::max(time, change.time), own_transaction};
+  *this = {own_server, std::move(own), ties, std::max(time, change.time), own_transaction, change.order};
   return true;
 }
 

@@ -17,12 +17,13 @@ struct HighWater {
   std::int64_t ties = 0;  // The changes seen at that very place.
   Micros time = 0;
   std::int64_t transaction = 0;
+  std::int64_t order = 0;         // Of the last change, within that transaction.
   std::int64_t ties_to_pass = 0;  // While changes are being sent again.
 
   // Moves on if it is new.
   [[nodiscard]] bool admit(const Record& change);
 
-  NLOHMANN_DEFINE_TYPE_INTRUSIVE(HighWater, server, place, ties, time, transaction, ties_to_pass)
+  NLOHMANN_DEFINE_TYPE_INTRUSIVE(HighWater, server, place, ties, time, transaction, order, ties_to_pass)
 };
 
 // How far a table has read. It is the table's fingerprint.
@@ -49,8 +50,9 @@ struct Bookmark {
   std::int64_t transactions = 0;     // The next offset in their lane.
   std::string database;              // Where tables of one name in two databases could be mixed up.
   std::vector<std::string> untyped;  // Columns that have had no value yet.
+  bool in_snapshot = false;          // The last change was a row of a snapshot that has more.
 
-  NLOHMANN_DEFINE_TYPE_INTRUSIVE(Bookmark, shape, lanes, transactions, database, untyped)
+  NLOHMANN_DEFINE_TYPE_INTRUSIVE(Bookmark, shape, lanes, transactions, database, untyped, in_snapshot)
 };
 
 }  // namespace headrace::debezium

@@ -3,6 +3,7 @@
 #include <absl/numeric/int128.h>
 #include <absl/strings/escaping.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
 #include <arrow/util/decimal.h>
 
 #include <algorithm>
@@ -76,8 +77,11 @@ std::optional<std::string> decimal_text(const Field& field, Json value) {
   }
   std::string_view text = text_at(value, "value");
   const bool is_bare = value.get(text) == simdjson::SUCCESS;
-  if (is_bare && field.name.empty() && text.find_first_not_of("-0123456789.") == std::string_view::npos)
-    return std::string(text);
+  if (is_bare && field.name.empty() && text.find_first_not_of("-0123456789.") == std::string_view::npos) {
+    // Four digits are also three bytes in base64.
+    const bool is_in_doubt = text.size() % 4 == 0 && text.find_first_of("-.") == std::string_view::npos;
+    return is_in_doubt ? std::nullopt : std::optional(std::string(text));
+  }
   std::string bytes;
   if (!absl::Base64Unescape(text, &bytes)) return std::nullopt;
   const std::vector<std::uint8_t> octets(bytes.begin(), bytes.end());
@@ -133,9 +137,25 @@ Field guess_field(const Column& column) {
 bool is_unavailable(Json value) {
   constexpr std::string_view kPlaceholder = "__debezium_unavailable_value";
   static const std::string as_bytes = absl::Base64Escape(kPlaceholder);
-  std::string_view text;
-  const bool is_text = (value.is_array() ? value.at(0).get(text) : value.get(text)) == simdjson::SUCCESS;
-  return is_text && (text == kPlaceholder || text == as_bytes);
+  static const std::string as_map = std::format(R"({{"{0}":"{0}"}})", kPlaceholder);
+  if (std::string_view text; value.get(text) == simdjson::SUCCESS)
+    return text == kPlaceholder || text == as_bytes || text == as_map;
+  if (!value.is_array()) return false;
+  // An array has it as its one element, or has its characters as numbers.
+  static const std::string as_numbers =
+      "[" + absl::StrJoin(std::vector<int>(kPlaceholder.begin(), kPlaceholder.end()), ",") + "]";
+  constexpr std::string_view kAsUuid = "b68a35a7-17ad-35b3-af2a-ae46edb4545a";
+  const simdjson::dom::array elements = value.get_array().value_unsafe();
+  if (std::string_view text; elements.size() == 1 && elements.at(0).get(text) == simdjson::SUCCESS)
+    return text == kPlaceholder || text == as_bytes || text == kAsUuid;
+  return elements.size() == kPlaceholder.size() && simdjson::minify(value) == as_numbers;
+}
+
+bool lacks_value(Json row) {
+  for (const auto member : members_of(row)) {  // NOLINT(readability-use-anyofallof): it is not a range.
+    if (is_unavailable(member.value)) return true;
+  }
+  return false;
 }
 
 std::optional<Type> type_of(const Field& field, Json value) {
@@ -166,12 +186,17 @@ bool add_value(ColumnBuilder& column, const Field& field, Json value) {
     // Without a schema only the size tells milliseconds from microseconds, and near 1970 it does not.
     constexpr std::int64_t kMillisUntil2286 = 10'000'000'000'000;
     constexpr std::int64_t kMillisOf1973 = 100'000'000'000;
-    if (number != 0 && std::abs(number) < kMillisOf1973) return false;
+    constexpr std::int64_t kMillisUntil10000 = 253'402'300'800'000;
+    const auto is_within = [&](std::int64_t bound) { return -bound < number && number < bound; };
+    if ((number != 0 && is_within(kMillisOf1973)) ||
+        (is_within(kMillisUntil10000) && !is_within(kMillisUntil2286)))
+      return false;
     return add_time(
-        column, {.encoding = field.encoding, .nanos = std::abs(number) < kMillisUntil2286 ? kMilli : kMicro},
-        number);
+        column, {.encoding = field.encoding, .nanos = is_within(kMillisUntil2286) ? kMilli : kMicro}, number);
   }
   if (std::string_view text; value.get(text) == simdjson::SUCCESS) {
+    if (field.type == Type::timestamptz() && (text == "infinity" || text == "-infinity"))
+      return column.add_instant((text == "infinity" ? 1 : -1) * std::numeric_limits<Micros>::max());
     std::string bytes;
     return field.encoding == Encoding::kBytes ? absl::Base64Unescape(text, &bytes) && column.add_bytes(bytes)
                                               : column.add_text(text);

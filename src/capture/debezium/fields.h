@@ -1,11 +1,10 @@
 #pragma once
 
-#include <simdjson.h>
-
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "capture/debezium/json.h"
 #include "capture/polled/column_builder.h"
 #include "change/table.h"
 
@@ -33,6 +32,7 @@ using Fields = std::vector<Field>;
 
 // Whether the source left the value out, because it has not changed.
 [[nodiscard]] bool is_unavailable(Json value);
+[[nodiscard]] bool lacks_value(Json row);
 // The narrowest. Unset for NULL.
 [[nodiscard]] std::optional<Type> type_of(const Field& field, Json value);
 // Returns whether the column holds the value.

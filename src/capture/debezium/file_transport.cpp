@@ -1,10 +1,11 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/strip.h>
-#include <simdjson.h>
 
 #include <fstream>
+#include <utility>
 
 #include "base/text.h"
+#include "capture/debezium/json.h"
 #include "capture/debezium/transport.h"
 
 namespace headrace::debezium {
@@ -27,11 +28,11 @@ std::ifstream open_stream(const SourceSettings& source) {
 class FileLane final : public Lane {
  public:
   FileLane(const SourceSettings& source, std::int64_t from, bool only_transactions)
-      : stream_(open_stream(source)), offset_(from), only_transactions_(only_transactions) {
-    stream_.seekg(from);
-  }
+      : source_(&source), offset_(from), only_transactions_(only_transactions) {}
 
   std::optional<Message> next(std::int64_t end, const std::stop_token& stop) override {
+    // A longer copy may have taken the file's place.
+    if (std::exchange(end_, end) != end) (stream_ = open_stream(*source_)).seekg(offset_);
     while (offset_ < end) {
       throw_if_stopped(stop);
       std::getline(stream_, line_);
@@ -61,10 +62,13 @@ class FileLane final : public Lane {
 
  private:
   bool is_json(std::string_view text) {
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
     return parser_.parse(text.data(), text.size()).error() == simdjson::SUCCESS;
-  }  // NOLINT(bugprone-suspicious-stringview-data-usage)
+  }
 
+  const SourceSettings* source_;
   std::ifstream stream_;
+  std::int64_t end_ = 0;
   std::int64_t offset_;
   bool only_transactions_;
   std::string line_;

@@ -91,7 +91,8 @@ const Record* Follower::next_end(const std::stop_token& stop) {
   const Record* record = nullptr;
   while (transactions_ && (record = transactions_->peek(stop)) != nullptr &&
          record->kind != Record::Kind::kEnd) {
-    if (record->kind == Record::Kind::kBegin) begun_.emplace(record->transaction);
+    if (record->kind == Record::Kind::kBegin)
+      begun_.emplace(record->transaction, number_at(record->payload, "ts_ms"));
     floor_ = record->message.rank;
     transactions_->pop();
   }
@@ -100,13 +101,13 @@ const Record* Follower::next_end(const std::stop_token& stop) {
 
 RecordReader* Follower::first_head(const Wanted& wanted, const std::stop_token& stop) {
   RecordReader* first = nullptr;
-  std::pair<std::int64_t, std::int64_t> lowest;
+  const Record* lowest = nullptr;
   for (auto& [name, lane] : lanes_) {
     const Record* head = nullptr;
     while ((head = lane.peek(stop)) != nullptr && head->kind != Record::Kind::kChange) lane.pop();
     if (head == nullptr || !wanted(*head)) continue;
-    const std::pair place(head->message.rank, head->order);
-    if (first == nullptr || place < lowest) std::tie(first, lowest) = std::pair(&lane, place);
+    if (lowest == nullptr || head->place() < lowest->place())
+      std::tie(first, lowest) = std::pair(&lane, head);
   }
   return first;
 }
@@ -124,11 +125,14 @@ void Follower::take(RecordReader& lane, Round& round, bool& ticked, const std::s
   const auto writer =
       std::ranges::find_if(writers_, [&](const TableWriter& each) { return change.is_of(each.name()); });
   if (writer != writers_.end()) {
-    Tally& tally = tallies_[&*writer];
-    if (!change.transaction.empty()) tally = {tally.seen + 1, std::max(tally.highest, change.order_in_table)};
+    if (change.transaction == counted_) tallies_[&*writer].add(static_cast<std::size_t>(change.order));
     Bookmark::InLane& own = writer->bookmark().lanes[lane.name()];
     if (change.message.offset >= own.next && own.high_water.admit(change)) {
-      if (!std::exchange(ticked, true)) round.delivery.tick(change.time);
+      // The rows of a snapshot come at one time, and so do the halves of a key's change.
+      const bool joins =
+          (change.operation == 'r' && last_operation_ == 'r') || writer->completes_key_change(change);
+      if (!std::exchange(ticked, true) && !joins) round.delivery.tick(change.time);
+      last_operation_ = change.operation;
       try {
         writer->write(change, change.message.offset < own.surveyed, round.delivery);
       } catch (const RowError& error) {
@@ -137,7 +141,6 @@ void Follower::take(RecordReader& lane, Round& round, bool& ticked, const std::s
       }
     }
   }
-  after_delete_ = change.operation == 'd' && change.transaction.empty();
   ++taken_;
   lane.pop();
 }
@@ -151,8 +154,7 @@ bool Follower::is_complete(const Record& end) {
           !is_collection_of(text_at(collection, "data_collection"), writer.name(),
                             writer.bookmark().database))
         continue;
-      const Tally& tally = tallies_[&writer];
-      if (std::min(tally.seen, tally.highest) < number_at(collection, "event_count")) return false;
+      if (tallies_[&writer].count < number_at(collection, "event_count")) return false;
     }
   }
   return true;
@@ -160,7 +162,13 @@ bool Follower::is_complete(const Record& end) {
 
 void Follower::take_transaction(const Record& end, Round& round, const std::stop_token& stop) {
   const std::string id(end.transaction);
-  const bool is_repeated = ended_[0].contains(id) || ended_[1].contains(id);
+  // A connector that was cut off in one transaction starts again with earlier ones, or with an END alone.
+  const auto is_later = [&](const auto& other) {
+    return other.first != id && other.second >= number_at(end.payload, "ts_ms");
+  };
+  const bool is_repeated = !begun_.contains(id) || ended_[0].contains(id) || ended_[1].contains(id) ||
+                           std::ranges::any_of(begun_, is_later);
+  counted_ = id;
   tallies_.clear();
   bool ticked = false;
   for (bool is_last_look = false;;) {
@@ -171,10 +179,11 @@ void Follower::take_transaction(const Record& end, Round& round, const std::stop
                stop)) {
       take(*lane, round, ticked, stop);
     }
-    if (is_repeated || is_last_look || is_complete(end)) break;
+    if (is_repeated || is_last_look || !round.progress.faults.empty() || is_complete(end)) break;
     // Rows of a snapshot may stand in the way.
     if (RecordReader* lane = first_head([](const Record& head) { return head.transaction.empty(); }, stop)) {
-      take(*lane, round, ticked, stop);
+      bool ticked_alone = false;
+      take(*lane, round, ticked ? ticked : ticked_alone, stop);
       continue;
     }
     is_last_look = std::abs(wall_clock() - end.message.sent_at) > kLongestWaitForChanges;
@@ -187,7 +196,7 @@ void Follower::take_transaction(const Record& end, Round& round, const std::stop
   ended_[0].insert(id);
   floor_ = end.message.rank;
   transactions_->pop();
-  ended_at_ = transactions_->position();
+  if (begun_.empty()) ended_at_ = transactions_->position();
 }
 
 bool Follower::step(Round& round, const std::stop_token& stop) {
@@ -209,8 +218,10 @@ bool Follower::step(Round& round, const std::stop_token& stop) {
 
 bool Follower::advance(Round& round, const std::stop_token& stop) {
   bool more = true;
-  for (taken_ = 0; more && (taken_ < kChangesPerRead || after_delete_) && round.progress.faults.empty();)
-    more = step(round, stop);
+  last_operation_ = 0;
+  // A delete may be the first half of a key's change.
+  const auto has_room = [&] { return taken_ < (last_operation_ == 'd' ? 2 : 1) * kChangesPerRead; };
+  for (taken_ = 0; more && has_room() && round.progress.faults.empty();) more = step(round, stop);
   if (taken_ > 0) finish(round);
   return more;
 }
@@ -235,6 +246,7 @@ void Follower::replay(const SourceSettings& source, Transport& transport, const 
   Round round{.tables = {{0, table}}, .delivery = Delivery(0)};
   round.delivery.direct_to(sink);
   Follower follower(source, transport, round.tables);
+  follower.writers_.front().bookmark().in_snapshot = false;
   for (auto& [name, own] : follower.writers_.front().bookmark().lanes) {
     follower.lanes_.try_emplace(name, name, transport.open(name, own.first), own.first, own.next);
     own = {.next = own.first, .surveyed = own.next};

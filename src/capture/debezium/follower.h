@@ -3,9 +3,9 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <array>
+#include <bitset>
 #include <list>
 #include <map>
-#include <set>
 
 #include "capture/debezium/table_writer.h"
 #include "capture/polled/polled_source.h"
@@ -28,9 +28,17 @@ class Follower {
                      const std::stop_token& stop);
 
  private:
+  // Counts a table's changes in one transaction, each once however often it is sent.
   struct Tally {
-    std::int64_t seen = 0;
-    std::int64_t highest = 0;
+    static constexpr std::size_t kSpan = 512;
+    std::map<std::size_t, std::bitset<kSpan>> seen;
+    std::int64_t count = 0;
+
+    void add(std::size_t order) {
+      auto bit = seen[order / kSpan][order % kSpan];
+      count += bit ? 0 : 1;
+      bit = true;
+    }
   };
   using Wanted = std::function<bool(const Record&)>;
 
@@ -49,13 +57,14 @@ class Follower {
   std::list<TableWriter> writers_;
   std::map<std::string, RecordReader> lanes_;
   std::optional<RecordReader> transactions_;
-  std::int64_t ended_at_ = 0;  // In that lane, after the last END.
-  std::int64_t floor_ = 0;     // The rank of the last record taken from it.
-  std::set<std::string, std::less<>> begun_;
-  std::array<absl::flat_hash_set<std::string>, 2> ended_;  // The recent ones, and those before.
+  std::int64_t ended_at_ = 0;                               // In that lane, where last nothing was begun.
+  std::int64_t floor_ = 0;                                  // The rank of the last record taken from it.
+  std::map<std::string, std::int64_t, std::less<>> begun_;  // With their times.
+  std::array<absl::flat_hash_set<std::string>, 2> ended_;   // The recent ones, and those before.
+  std::optional<std::string> counted_;                      // The transaction that is being taken.
   std::map<const TableWriter*, Tally> tallies_;
   std::size_t taken_ = 0;
-  bool after_delete_ = false;
+  char last_operation_ = 0;  // Of this read.
 };
 
 }  // namespace headrace::debezium

@@ -113,10 +113,11 @@ std::optional<Record> RecordReader::understand(const Message& message) {
   record.source = *source;
   record.table = text_at(*source, "table");
   record.schema = text_at(*source, "schema") == "dbo" ? "" : text_at(*source, "schema");
+  record.marker = text_at(*source, "snapshot");
   record.before = object_at(payload, "before");
   record.after = object_at(payload, "after");
   if (record.operation != 'd' && record.operation != 't' && !record.after)
-    refuse(message, "it has no row in `after`", "");
+    refuse(message, "it has no row in `after`", "turn off transformations that rewrite events");
   // Nothing can have happened later than now, and a clock that ran ahead could never come back.
   const Micros now = wall_clock();
   const std::int64_t micros = number_at(*source, "ts_us");
@@ -124,8 +125,7 @@ std::optional<Record> RecordReader::understand(const Message& message) {
       micros != 0 ? micros : std::clamp<Micros>(number_at(*source, "ts_ms"), 0, now / 1000) * 1000, 0, now);
   if (const auto transaction = object_at(payload, "transaction")) {
     record.transaction = transaction_id(text_at(*transaction, "id"));
-    record.order = number_at(*transaction, "total_order");
-    record.order_in_table = number_at(*transaction, "data_collection_order");
+    record.order = std::max<std::int64_t>(number_at(*transaction, "total_order"), 0);
   }
   return record;
 }

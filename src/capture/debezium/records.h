@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <memory>
+#include <tuple>
 
 #include "capture/debezium/fields.h"
 #include "capture/debezium/transport.h"
@@ -23,13 +24,17 @@ struct Record {
   Json source;
   std::string_view schema;  // Of its table. Empty for the default one.
   std::string_view table;
+  std::string_view marker;               // Says where in a snapshot it is.
   std::shared_ptr<const Fields> fields;  // Null without a schema.
   std::optional<Json> before;
   std::optional<Json> after;
   Micros time = 0;
-  std::int64_t order = 0;           // Within its transaction, from 1,
-  std::int64_t order_in_table = 0;  // and among that one's changes to this table.
+  std::int64_t order = 0;  // Within its transaction, from 1.
 
+  // Orders the changes of different lanes.
+  [[nodiscard]] auto place() const {
+    return std::tuple(message.rank, time, order, number_at(source, "lsn"), operation != 'd');
+  }
   [[nodiscard]] SourceName name() const;
   [[nodiscard]] bool is_of(const SourceName& name) const;
 };

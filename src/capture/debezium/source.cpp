@@ -86,8 +86,13 @@ class DebeziumSource final : public PolledSource {
       all.push_back(name);
       if (is_chosen(settings(), name)) add_table(name, sighting, found);
     }
-    if (settings().capture == Capture::kKafka && !events_.transport->lanes().transactions)
-      warn_of_torn_transactions(found);
+    if (!events_.transport->lanes().transactions) {
+      warn(std::format("the transactions of source {} may not stay whole", settings().name),
+           "there is no topic PREFIX.transaction yet; the connector makes it at the first change after its "
+           "snapshot",
+           "set provide.transaction.metadata=true on the connector, and leave topic.transaction as it is",
+           found);
+    }
     check_names(settings(), all, std::nullopt, found);
     return found;
   }
@@ -109,20 +114,24 @@ class DebeziumSource final : public PolledSource {
     if (!std::ranges::contains(found.warnings, warning)) found.warnings.push_back(std::move(warning));
   }
 
-  void warn_of_torn_transactions(Inspection& found) const {
-    warn(std::format("the transactions of source {} will not stay whole", settings().name),
-         "its events have no transaction metadata, so a reader may see part of one",
-         "set provide.transaction.metadata=true on the connector", found);
-  }
-
   void add_table(const SourceName& name, const Sighting& sighting, Inspection& found) {
     try {
       found.tables.push_back(
           survey_table(settings(), *events_.transport, staged_name(settings(), name), nullptr, {}));
+      if (found.tables.back().key.empty()) {
+        warn(std::format("{} is followed without a key", found.tables.back().name.text()),
+             "its events have none, so each update and delete has to carry the whole old row",
+             std::format(R"(if it has one, add keys = {{ "{}" = ["COLUMN"] }} to the source)", name.text()),
+             found);
+      }
     } catch (const TableError& error) {
       leave_out(settings(), name, error.problem(), found);
     }
-    if (sighting.has_changes && !sighting.has_transactions) warn_of_torn_transactions(found);
+    if (sighting.has_changes && !sighting.has_transactions) {
+      warn(std::format("the transactions of source {} will not stay whole", settings().name),
+           "its events have no transaction metadata, so a reader may see part of one",
+           "set provide.transaction.metadata=true on the connector", found);
+    }
     if (!sighting.has_schema) {
       warn(
           std::format("the decimals and times of source {} arrive as Debezium encodes them", settings().name),

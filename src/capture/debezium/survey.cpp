@@ -12,6 +12,8 @@ namespace {
 // A new table's columns follow from this many of its changes in each lane.
 constexpr int kFirstChanges = 10'000;
 
+std::string_view topic_of(std::string_view lane) { return lane.substr(0, lane.rfind('/')); }
+
 class Surveyor {
  public:
   Surveyor(const SourceSettings& source, Transport& transport, const RelationName& name, const Table* staged)
@@ -40,11 +42,11 @@ class Surveyor {
     const bool has_gap = !is_fresh && std::ranges::any_of(lanes, [&](const auto& lane) {
       return !bookmark_.lanes[lane.first].continues_in(lane.second);
     });
-    const bool starts_over =
-        bookmark_.shape != shape_digest(*source_) && std::ranges::all_of(lanes, [&](const auto& lane) {
-          return lane.second.first <= bookmark_.lanes[lane.first].first;
-        });
+    const bool is_all_there = std::ranges::all_of(
+        lanes, [&](const auto& lane) { return lane.second.first <= bookmark_.lanes[lane.first].first; });
+    const bool starts_over = bookmark_.shape != shape_digest(*source_) && is_all_there;
     if (starts_over) types_.clear();
+    for (const auto& [lane, bounds] : lanes) bookmark_.lanes.try_emplace(lane);
     for (const auto& [lane, bounds] : lanes) {
       Bookmark::InLane& own = bookmark_.lanes[lane];
       if (is_fresh || has_gap) own = {.origin = bounds.origin, .first = bounds.first, .next = bounds.first};
@@ -53,6 +55,7 @@ class Surveyor {
       if (has_gap || (is_fresh && !is_new_)) own.next = own.surveyed;
     }
     if (has_gap) bookmark_.transactions = transactions_end;
+    if (!has_gap && is_all_there) take_second_halves();
     if (has_gap && !has_snapshot_) {
       refuse("events that it had not read are gone, or their file was replaced",
              "have Debezium take a new snapshot of the table, and keep events for longer");
@@ -61,6 +64,12 @@ class Surveyor {
   }
 
  private:
+  struct Unread {
+    bool is_delete = false;
+    bool is_second_half = false;
+    std::int64_t next = 0;
+  };
+
   [[noreturn]] void refuse(std::string cause, std::string fix) const {
     throw TableError(cannot_follow(*source_, table_.name, std::move(cause), std::move(fix)));
   }
@@ -73,17 +82,40 @@ class Surveyor {
          (!is_new_ || count < kFirstChanges) && (record = reader.peek(stop)) != nullptr; reader.pop()) {
       if (record->kind != Record::Kind::kChange || !record->is_of(name_)) continue;
       if (bookmark_.database.empty()) bookmark_.database = text_at(record->source, "db");
+      if (!is_new_ && record->message.offset >= bookmark_.lanes[lane].next && !unread_.contains(lane)) {
+        unread_[lane] = {.is_delete = record->operation == 'd',
+                         .is_second_half = record->operation == 'c' && lacks_value(*record->after),
+                         .next = record->message.next};
+      }
       if (!record->after) continue;
-      if (count++ == 0) key_ = reader.key_names();
+      if (count++ == 0) note_key(reader, lane);
       note(*record);
     }
     return reader.position();
   }
 
+  void note_key(RecordReader& reader, const std::string& lane) {
+    key_ = reader.key_names();
+    const auto is_sibling = [&](const auto& other) {
+      return other.first != lane && topic_of(other.first) == topic_of(lane);
+    };
+    if (key_.empty() && std::ranges::any_of(bookmark_.lanes, is_sibling)) {
+      refuse("its messages have no key and its topic has several partitions, so their order is lost",
+             "give its topic one partition, or set message.key.columns on the connector");
+    }
+  }
+
+  // The log cannot complete a key's change whose delete it has already delivered, but a replay can.
+  void take_second_halves() {
+    if (std::ranges::any_of(unread_, [](const auto& entry) { return entry.second.is_delete; })) return;
+    for (const auto& [lane, change] : unread_) {
+      if (change.is_second_half) bookmark_.lanes[lane].next = change.next;
+    }
+  }
+
   // With schemas, the columns are those of the last change. Without, a NULL may have been left out.
   void note(const Record& change) {
-    has_snapshot_ =
-        has_snapshot_ || (change.operation == 'r' && text_at(change.source, "snapshot").starts_with("last"));
+    has_snapshot_ = has_snapshot_ || (change.operation == 'r' && change.marker.starts_with("last"));
     const bool is_latest = change.message.rank >= latest_;
     latest_ = std::max(latest_, change.message.rank);
     if (change.fields && is_latest && change.fields != schema_) {
@@ -138,6 +170,7 @@ class Surveyor {
   std::vector<std::string> key_;
   absl::flat_hash_map<std::string, std::optional<Type>> types_;
   std::shared_ptr<const Fields> schema_;
+  std::map<std::string, Unread> unread_;  // The first such change in each lane.
   std::int64_t latest_ = 0;
   bool has_snapshot_ = false;
 };

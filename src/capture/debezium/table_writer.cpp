@@ -108,10 +108,6 @@ void TableWriter::add(const Row& row, EventKind kind, bool surveyed, Micros time
   }
   std::ignore = columns_.back().add_integer(time);
   if (!unchanged.empty() && kind == EventKind::kMove) {
-    if (kinds_.empty() || kinds_.back() != EventKind::kRemove) {
-      refuse("a new row lacks a large value, and the delete of its old key is not just before it",
-             "set REPLICA IDENTITY FULL on the table, and have Debezium send it again");
-    }
     unchanged_[kinds_.size() - 1] = unchanged;
   }
   kinds_.push_back(kind == EventKind::kMove && unchanged.empty() ? EventKind::kPut : kind);
@@ -125,6 +121,10 @@ bool TableWriter::has_other_key() const {
   });
 }
 
+bool TableWriter::completes_key_change(const Record& change) const {
+  return change.operation == 'c' && !deleted_by_.empty() && deleted_by_ == simdjson::minify(change.source);
+}
+
 void TableWriter::write(const Record& change, bool surveyed, Delivery& delivery) {
   if (text_at(change.source, "db") != bookmark_.database) {
     refuse("tables of that name are in more than one database",
@@ -132,11 +132,17 @@ void TableWriter::write(const Record& change, bool surveyed, Delivery& delivery)
   }
   const bool has_key = !table_.key.empty();
   // Without a key, the rows of a second snapshot could not be told from those of the first.
+  const bool is_snapshot = change.operation == 'r' && change.marker != "incremental";
   const bool starts_over =
-      !has_key && change.operation == 'r' && text_at(change.source, "snapshot").starts_with("first");
+      !has_key && is_snapshot && (!bookmark_.in_snapshot || change.marker.starts_with("first"));
+  bookmark_.in_snapshot = is_snapshot && !change.marker.starts_with("last");
   // A key's change is a delete and a create, which have to stay together.
-  const bool is_full = (kinds_.size() >= kRowsPerBatch || bytes_ >= kBytesPerBatch) &&
-                       (change.operation != 'c' || kinds_.back() != EventKind::kRemove);
+  const bool is_second_half = completes_key_change(change);
+  const bool is_full = (kinds_.size() >= kRowsPerBatch || bytes_ >= kBytesPerBatch) && !is_second_half;
+  if (change.operation == 'c' && !is_second_half && lacks_value(*change.after)) {
+    refuse("a new row lacks a large value, and the delete of its old key is not just before it",
+           "set REPLICA IDENTITY FULL on the table, and have Debezium send it again");
+  }
   if (change.operation == 't' || starts_over || is_full) flush(delivery);
   if (change.operation == 't' || starts_over) delivery.truncate(number_);
   if (change.operation == 't') return;
@@ -152,6 +158,7 @@ void TableWriter::write(const Record& change, bool surveyed, Delivery& delivery)
   if (change.after) spread(*change.after, surveyed, after_);
   const bool moves = change.operation == 'u' && change.before && has_other_key();
   if (needs_before || moves) add(before_, EventKind::kRemove, surveyed, delivery.clock());
+  deleted_by_ = change.operation == 'd' ? simdjson::minify(change.source) : "";
   if (change.operation != 'd')
     add(after_, moves || change.operation == 'c' ? EventKind::kMove : EventKind::kPut, surveyed,
         delivery.clock());
@@ -174,6 +181,7 @@ void TableWriter::flush(Delivery& delivery) {
   delivery.append(
       number_, require(events->AddColumn(events->num_columns(), "unchanged", require(unchanged.Finish()))));
   kinds_.clear();
+  deleted_by_.clear();
   unchanged_.clear();
   bytes_ = 0;
 }

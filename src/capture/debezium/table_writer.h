@@ -20,6 +20,8 @@ class TableWriter {
   // At the clock's time. A change that was `surveyed` is fitted to the columns by name; any other must
   // have just those.
   void write(const Record& change, bool surveyed, Delivery& delivery);
+  // Whether it creates the row that the last change deleted under its old key, and that is not flushed yet.
+  [[nodiscard]] bool completes_key_change(const Record& change) const;
   void flush(Delivery& delivery);
 
  private:
@@ -47,6 +49,7 @@ class TableWriter {
   std::vector<EventKind> kinds_;
   std::map<std::size_t, std::vector<std::int16_t>> unchanged_;  // By row.
   std::size_t bytes_ = 0;
+  std::string deleted_by_;  // The `source` of the last change, if that was a delete.
   Row before_;
   Row after_;
 };

@@ -53,7 +53,39 @@ bool is_open_for_writing(const fs::path& path) {
   return refused;
 }
 
+struct NamedTime {
+  Micros time = 0;
+  std::size_t place = 0;
+};
+
+// As in orders_2027-01-05T100000Z.csv or 20270105.csv. Without an offset it is UTC.
+std::optional<NamedTime> time_in_name(const std::string& name) {
+  static const std::regex form(
+      R"((?:^|\D)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d))"
+      R"((?:[T_ -]?([01]\d|2[0-3])[-_:.]?([0-5]\d)(?:[-_:.]?([0-5]\d)(\.\d{1,6})?)?(Z|[-+]\d\d:?\d\d)?)?(?!\d))");
+  std::smatch parts;
+  if (!std::regex_search(name, parts, form)) return std::nullopt;
+  const auto part = [&](std::size_t place, const char* otherwise = "00") {
+    return parts[place].matched ? parts.str(place) : otherwise;
+  };
+  const std::string text = std::format("{}-{}-{}T{}:{}:{}{}{}", part(1), part(2), part(3), part(4), part(5),
+                                       part(6), part(7, ""), part(8, "Z"));
+  absl::Time time;
+  if (!absl::ParseTime(absl::RFC3339_full, text, &time, nullptr)) return std::nullopt;
+  return NamedTime{absl::ToUnixMicros(time), static_cast<std::size_t>(parts.position(1))};
+}
+
+// Of a file that is not in a table's folder.
+std::string table_in_name(const std::string& name) {
+  std::string stem = name.substr(0, name.find('.'));
+  const auto named = time_in_name(name);
+  if (!named || named->place == 0) return stem;
+  return stem.substr(0, stem.find_last_not_of("-_ ", named->place - 1) + 1);
+}
+
 Micros micros(const timespec& time) { return absl::ToUnixMicros(absl::TimeFromTimespec(time)); }
+
+std::string mark_of(const fs::path& drop) { return drop.string() + ".confirmed"; }
 
 std::optional<Drop> drop_at(const SourceSettings& source, const fs::path& path) {
   const auto format = format_of(path);
@@ -63,13 +95,15 @@ std::optional<Drop> drop_at(const SourceSettings& source, const fs::path& path) 
   const auto named = time_in_name(path.filename());
   // A sender whose clock is ahead does not make a file wait.
   const Micros modified = std::min(micros(status.st_mtim), micros(status.st_ctim));
+  struct stat mark{};
   return Drop{.path = path,
               .name = path.lexically_relative(source.path),
               .format = *format,
-              .time = named.value_or(modified),
+              .time = named ? named->time : modified,
               .time_in_name = named.has_value(),
               .size = status.st_size,
-              .modified = modified};
+              .modified = modified,
+              .confirmed = stat(mark_of(path).c_str(), &mark) == 0 && micros(mark.st_ctim) >= modified};
 }
 
 Folder list_all(const SourceSettings& source) {
@@ -77,8 +111,7 @@ Folder list_all(const SourceSettings& source) {
   for (const fs::directory_entry& entry : fs::directory_iterator(source.path)) {
     const std::string name = entry.path().filename();
     if (is_auxiliary(name)) continue;
-    if (auto drop = drop_at(source, entry))
-      folder[name.substr(0, name.find('.'))].push_back(std::move(*drop));
+    if (auto drop = drop_at(source, entry)) folder[table_in_name(name)].push_back(std::move(*drop));
     if (!entry.is_directory()) continue;
     std::vector<Drop>& drops = folder[name];
     if (!is_chosen(source, {.table = name})) continue;
@@ -133,34 +166,16 @@ std::string checksum(const Drop& drop) {
   return sum;
 }
 
-std::optional<Micros> time_in_name(const std::string& name) {
-  static const std::regex form(
-      R"((?:^|\D)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d))"
-      R"((?:[T_ -]?(\d\d)[-_:.]?(\d\d)(?:[-_:.]?(\d\d)(\.\d{1,6})?)?(Z|[-+]\d\d:?\d\d)?)?(?!\d))");
-  std::smatch parts;
-  if (!std::regex_search(name, parts, form)) return std::nullopt;
-  const auto part = [&](std::size_t place, const char* otherwise = "00") {
-    return parts[place].matched ? parts.str(place) : otherwise;
-  };
-  const std::string text = std::format("{}-{}-{}T{}:{}:{}{}{}", part(1), part(2), part(3), part(4), part(5),
-                                       part(6), part(7, ""), part(8, "Z"));
-  absl::Time time;
-  return absl::ParseTime(absl::RFC3339_full, text, &time, nullptr) ? std::optional(absl::ToUnixMicros(time))
-                                                                   : std::nullopt;
-}
-
 void refuse(const Drop& drop, std::string cause, std::string fix) {
   throw TableError({.what = "cannot apply " + drop.name, .cause = std::move(cause), .fix = std::move(fix)});
 }
 
 void hold(const Drop& drop, const std::string& reason) {
-  const std::string mark = drop.path.string() + ".confirmed";
-  struct stat status{};
-  if (stat(mark.c_str(), &status) == 0 && micros(status.st_ctim) >= drop.modified) return;
+  if (drop.confirmed) return;
   refuse(drop, "it is held, because " + reason,
          std::format(
              "if that is right, confirm it by making or touching the file {}; if not, remove or replace it",
-             mark));
+             mark_of(drop.path)));
 }
 
 }  // namespace headrace::files

@@ -9,7 +9,7 @@
 
 namespace headrace::files {
 
-// One file in FOLDER/TABLE/, or FOLDER/TABLE.csv and its like.
+// One file in FOLDER/TABLE/, or FOLDER/TABLE.csv, FOLDER/TABLE_2027-01-05.csv and their like.
 struct Drop {
   enum class Format : std::uint8_t { kCsv, kParquet, kJson, kSpreadsheet };
 
@@ -20,7 +20,8 @@ struct Drop {
   bool time_in_name = false;
   std::int64_t size = 0;
   Micros modified = 0;
-  bool ready = false;  // Neither it nor an earlier one is still being written.
+  bool confirmed = false;  // A file NAME.confirmed has been put beside it since it was written.
+  bool ready = false;      // Neither it nor an earlier one is still being written.
 
   bool operator==(const Drop&) const = default;
 };
@@ -34,12 +35,10 @@ using Folder = std::map<std::string, std::vector<Drop>>;
 [[nodiscard]] bool is_unchanged(const Drop& drop);
 // Of its bytes.
 [[nodiscard]] std::string checksum(const Drop& drop);
-// As in orders_2027-01-05T100000Z.csv or 20270105.csv. Without an offset it is UTC.
-[[nodiscard]] std::optional<Micros> time_in_name(const std::string& name);
 
 // The file cannot be used as it is.
 [[noreturn]] void refuse(const Drop& drop, std::string cause, std::string fix);
-// Refuses it for that reason, unless a file NAME.confirmed has been put beside it since it was written.
+// Refuses it for that reason, unless it is confirmed.
 void hold(const Drop& drop, const std::string& reason);
 
 }  // namespace headrace::files

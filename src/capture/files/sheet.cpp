@@ -39,6 +39,17 @@ std::optional<Type> staged_twin(const Type& type) {
              : std::nullopt;
 }
 
+// DuckDB makes up a name for a key that it cannot tell from another, and would then find no value for it.
+void require_json_key(duckdb::Connection& connection, const std::string& reader, const std::string& name) {
+  if (!std::regex_match(name, std::regex(R"(.*_\d+|C\d+)"))) return;
+  const std::string select = std::format(
+      "SELECT '' FROM {}, records = true, columns = {{{}: 'VARCHAR'}}) WHERE {} IS NOT NULL LIMIT 1", reader,
+      quote_text(name), quote_name(name));
+  if (connection.texts(select).empty())
+    throw Error({.cause = "it has an empty key, or keys that differ only in case",
+                 .fix = "give each key one spelling"});
+}
+
 // DuckDB goes on to quote the line, which may hold excluded values, and to advise on its own options.
 [[noreturn]] void refuse_unreadable(const Drop& drop, const Problem& problem) {
   if (!problem.fix.empty()) refuse(drop, problem.cause, problem.fix);
@@ -141,7 +152,7 @@ Sheet::Raw Sheet::open_csv(const SourceSettings& source, const std::vector<std::
   const std::string filled = joined(
       raw.fields, " OR ", [](const Raw::Field& each) { return std::format("trim({}) <> ''", each.sql); });
   raw.from = std::format(
-      R"({}, columns = {{{}}}, delim = {}, quote = '"', escape = '"', skip = {}, store_rejects = true, max_line_size = 16000000) WHERE {} >= '!' OR {})",
+      R"({}, columns = {{{}}}, delim = {}, quote = '"', escape = '"', skip = {}, store_rejects = true, max_line_size = 16000000) WHERE CASE WHEN {} >= '!' THEN true ELSE {} END)",
       reader, types, quote_text({&layout.separator, 1}), layout.rows_before_data, raw.fields.front().sql,
       filled);
   return raw;
@@ -185,7 +196,8 @@ Sheet::Raw Sheet::open_typed() {
     const bool is_nested = type.is_list() || type.name.starts_with("STRUCT") || type.name.starts_with("MAP");
     Raw::Field& field = raw.fields.emplace_back(row[0], quote_name(row[0]));
     if (is_json) {
-      // Read as text, a number keeps its digits, and a date that DuckDB would guess at is checked.
+      if (type.name != "JSON" && !type.name.contains("NULL")) require_json_key(*connection_, reader, row[0]);
+      // Read as text, a whole number keeps its digits, and a date that DuckDB would guess at is checked.
       json_types.push_back(quote_text(row[0]) + ": 'VARCHAR'");
       field.may_be_number = type != Type::text();
       if (is_nested) field.type = Type::text();

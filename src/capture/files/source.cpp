@@ -103,8 +103,15 @@ class FolderReading final : public ArchiveReading {
       });
     }
     if (!round.progress.faults.empty()) return true;
-    if (waiting.empty() && !refused_.empty()) throw Error(refused_.begin()->second);
-    if (waiting.empty()) return false;
+    if (waiting.empty() && refused_.empty()) return false;
+    if (waiting.empty()) {
+      // Whoever has just mended a drop must not be told its old fault.
+      const Folder before = std::exchange(folder_, list_drops(office_->source(), true, stop));
+      if (folder_ == before) throw Error(refused_.begin()->second);
+      refused_.clear();
+      now_ = wall_clock();
+      return true;
+    }
 
     const Micros first = std::ranges::min_element(waiting, {}, &Waiting::time)->time;
     Micros through = now_;

@@ -77,7 +77,7 @@ const std::vector<Spelling>& spellings() {
       {Kind::kInstant,
        casts(std::format(R"(\d{{4}}-\d\d-\d\d{}(Z| UTC|[-+]\d\d(:?\d\d)?))", clock), "TIMESTAMPTZ"), "@"},
       dates(
-          R"(\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[- ]\pL{3,9}[- ]\d{2,4}|\pL{3,9} \d\d?, \d{4})",
+          R"(\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})",
           {"%Y/%m/%d", "%Y.%m.%d", "%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"},
           Rival::kNone),
       dates(kSlashes, {"%m/%d/%y", "%m/%d/%Y", "%m-%d-%Y"}, Rival::kMonthFirst),
@@ -117,17 +117,9 @@ class Reader {
   }
 
   std::vector<TypedColumn> read() && {
-    for (std::size_t column = 0; column < fitting_.size(); ++column) {
-      for (const Spelling& spelling : spellings()) {
-        if (suits(spelling, (*columns_)[column]) && !ruled_out_.contains(spelling.rival))
-          fitting_[column].push_back(&spelling);
-      }
-    }
-    // The first rows rule most spellings out, and mostly the first one left fits all.
-    keep_fitting(std::format("(FROM {} LIMIT {})", table_, kSampleRows));
-    for (std::size_t column = 0; column < fitting_.size(); ++column) find_first_fit(column);
+    for (std::size_t column = 0; column < fitting_.size(); ++column) fitting_[column] = find_fits(column);
     for (const Fits& fits : fitting_) {
-      if (!fits.empty() && !rival_of(fits)) in_evidence_.insert(fits.front()->rival);
+      if (fits.size() == 1) in_evidence_.insert(fits.front()->rival);
     }
     std::vector<TypedColumn> typed;
     typed.reserve(fitting_.size());
@@ -137,7 +129,7 @@ class Reader {
 
  private:
   using Fits = std::vector<const Spelling*>;
-  static constexpr int kSampleRows = 1000;
+
   static constexpr int kSureBigintDigits = 18;
 
   // The words for a missing value count only in a column that is not text.
@@ -152,50 +144,37 @@ class Reader {
     return std::format("({}) IS NOT TRUE", filled_in(spelling.test));
   }
 
-  std::vector<std::string> ask(std::size_t column, const std::vector<std::string>& aggregates,
-                               const std::string& rows) {
+  [[nodiscard]] std::string values_of(std::size_t column) const {
+    return std::format("FROM (SELECT {} AS v FROM {}) WHERE v IS NOT NULL", trimmed(column), table_);
+  }
+
+  std::vector<std::string> ask(std::size_t column, const std::vector<std::string>& aggregates) {
     const std::string list = joined(
         aggregates, ", ", [](const std::string& each) { return std::format("CAST({} AS VARCHAR)", each); });
-    return connection_
-        ->texts(std::format("SELECT {} FROM (SELECT {} AS v FROM {}) WHERE v IS NOT NULL", list,
-                            trimmed(column), rows))
-        .at(0);
+    return connection_->texts(std::format("SELECT {} {}", list, values_of(column))).at(0);
   }
 
-  void keep_fitting(const std::string& rows) {
-    for (std::size_t column = 0; column < fitting_.size(); ++column) {
-      Fits& fits = fitting_[column];
-      if (fits.empty()) continue;
-      std::vector<std::string> checks;
-      for (const Spelling* spelling : fits) checks.push_back(std::format("bool_or({})", fails(*spelling)));
-      const std::vector<std::string> failed = ask(column, checks, rows);
-      const Fits tried = std::exchange(fits, {});
-      for (std::size_t i = 0; i < tried.size(); ++i) {
-        if (failed[i] != "true") fits.push_back(tried[i]);
-      }
+  [[nodiscard]] bool is_allowed(std::size_t column, const Spelling& spelling) const {
+    return suits(spelling, (*columns_)[column]) && !ruled_out_.contains(spelling.rival);
+  }
+
+  // The first spelling that fits all values, and its rival if that does too. A misfit mostly shows at once.
+  Fits find_fits(std::size_t column) {
+    Fits fits;
+    for (const Spelling& spelling : spellings()) {
+      const bool matters =
+          fits.empty() || (spelling.rival != Rival::kNone && spelling.rival == opposite(fits.front()->rival));
+      if (matters && is_allowed(column, spelling) &&
+          connection_->texts(std::format("SELECT '' {} AND {} LIMIT 1", values_of(column), fails(spelling)))
+              .empty())
+        fits.push_back(&spelling);
     }
+    return fits;
   }
 
-  bool fits_all(std::size_t column, const Spelling& spelling) {
-    return ask(column, {std::format("bool_or({})", fails(spelling))}, table_).at(0) != "true";
-  }
-
-  // Leaves the first spelling that fits all values, and its rival if that does too.
-  void find_first_fit(std::size_t column) {
-    Fits& fits = fitting_[column];
-    const auto first =
-        std::ranges::find_if(fits, [&](const Spelling* each) { return fits_all(column, *each); });
-    Fits kept;
-    if (first != fits.end()) kept.push_back(*first);
-    for (auto other = first; other != fits.end() && (*first)->rival != Rival::kNone; ++other) {
-      if ((*other)->rival == opposite((*first)->rival) && fits_all(column, **other)) kept.push_back(*other);
-    }
-    fits = std::move(kept);
-  }
-
-  static const Spelling* rival_of(const Fits& fits) { return fits.size() > 1 ? fits.back() : nullptr; }
-
-  const Spelling& settle_rivalry(std::size_t column, const Spelling& first, const Spelling& second) {
+  const Spelling& settle_rivalry(std::size_t column) {
+    const Spelling& first = *fitting_[column].front();
+    const Spelling& second = *fitting_[column].back();
     const bool for_first = in_evidence_.contains(first.rival);
     if (for_first != in_evidence_.contains(second.rival)) return for_first ? first : second;
     const bool is_number = first.rival == Rival::kPoint;
@@ -203,8 +182,7 @@ class Reader {
     if (is_number && first.value == "@" && separator_ != ';') return first;
     const std::string doubtful =
         ask(column,
-            {std::format("min(v) FILTER ({} <> {})", filled_in(first.value), filled_in(second.value))},
-            table_)
+            {std::format("min(v) FILTER ({} <> {})", filled_in(first.value), filled_in(second.value))})
             .at(0);
     if (doubtful.empty()) return first;
     throw Error({.cause = std::format("{} in column {} can be read in two ways", quote_name(doubtful),
@@ -217,10 +195,10 @@ class Reader {
     const TextColumn& text = (*columns_)[column];
     std::vector<std::string> failures{"true"};
     for (const Spelling& spelling : spellings()) {
-      if (suits(spelling, text) && !ruled_out_.contains(spelling.rival)) failures.push_back(fails(spelling));
+      if (is_allowed(column, spelling)) failures.push_back(fails(spelling));
     }
     const std::string value =
-        ask(column, {std::format("left(min(v) FILTER ({}), 40)", joined(failures, " AND "))}, table_).at(0);
+        ask(column, {std::format("left(min(v) FILTER ({}), 40)", joined(failures, " AND "))}).at(0);
     throw Error(
         {.cause = std::format(
              "column {} is staged as {}, but {}", quote_name(text.name), text.expected->name,
@@ -239,12 +217,11 @@ class Reader {
   TypedColumn choose(std::size_t column) {
     const TextColumn& text = (*columns_)[column];
     const Fits& fits = fitting_[column];
-    const TypedColumn as_text{Type::text(), text.sql};
+    TypedColumn as_text{Type::text(), text.sql};
     if (text.expected == Type::text()) return as_text;
     if (fits.empty() && text.expected) refuse_misfit(column);
     if (fits.empty()) return as_text;
-    const Spelling& spelling =
-        rival_of(fits) != nullptr ? settle_rivalry(column, *fits.front(), *rival_of(fits)) : *fits.front();
+    const Spelling& spelling = fits.size() > 1 ? settle_rivalry(column) : *fits.front();
 
     const std::string value = filled_in(spelling.value);
     std::vector<std::string> measures{"count(*) > 0"};
@@ -254,7 +231,7 @@ class Reader {
           absl::Substitute("max(strpos($0 || '.', '.') - 1 - prefix($0, '-')::INTEGER)", value));
       measures.push_back(absl::Substitute("greatest(max(strlen($0) - strpos($0 || '.', '.')), 0)", value));
     }
-    const std::vector<std::string> found = ask(column, measures, table_);
+    const std::vector<std::string> found = ask(column, measures);
     if (found[0] != "true") return text.expected || is_blank(column) ? TypedColumn{.sql = "NULL"} : as_text;
     TypedColumn typed{.sql = absl::StrReplaceAll(spelling.value, {{"@", trimmed(column)}})};
     switch (spelling.kind) {

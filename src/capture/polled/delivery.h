@@ -16,12 +16,7 @@ class Delivery {
   void direct_to(EventSink& sink) { sink_ = &sink; }
   [[nodiscard]] Micros clock() const { return clock_; }
   // The time of the next transaction, which happened at `time`.
-  Micros tick(Micros time) {
-    before_ = clock_;
-    return clock_ = std::max(time, clock_ + 1);
-  }
-  // Takes the last tick back. Requires: nothing was delivered since.
-  void untick() { clock_ = before_; }
+  Micros tick(Micros time) { return clock_ = std::max(time, clock_ + 1); }
 
   // Puts each of `rows` at the clock's time. Calls may overlap.
   void put(std::size_t table, const Batch& rows);
@@ -33,7 +28,6 @@ class Delivery {
   std::mutex mutex_;
   EventSink* sink_ = nullptr;
   Micros clock_;
-  Micros before_ = 0;
   std::int64_t sequence_ = 0;
 };
 

@@ -32,7 +32,7 @@ bool holds(const Type& staged, const Type& found) {
 }
 
 Type widened(const std::optional<Type>& staged, const Type& found) {
-  const Type before = staged.value_or(found.is_decimal() ? Type::decimal(1, 0) : found);
+  Type before = staged.value_or(found.is_decimal() ? Type::decimal(1, 0) : found);
   if (staged && holds(before, found)) return before;
   if (is_exact(before) && found.is_decimal()) {
     const int scale = std::max(before.scale(), found.scale());
