@@ -204,7 +204,8 @@ def test_a_warehouse_of_a_later_format_is_refused(source: Database, project: Pro
 
 
 def test_a_join_sees_just_the_rows_within_a_limit(source: Database, project: Project) -> None:
-    source.execute("""CREATE TABLE item (id float8 PRIMARY KEY); INSERT INTO item SELECT generate_series(0, 99);
+    source.execute("""CREATE TABLE item (id float8 PRIMARY KEY);
+        INSERT INTO item SELECT generate_series(0, 99);
         CREATE TABLE pick (id float8 PRIMARY KEY); INSERT INTO pick VALUES (50), (60), (70)""")
     select = "SELECT count(*) AS n FROM (FROM src.item ORDER BY id LIMIT 20) JOIN src.pick USING (id)"
     project.configure(source, models={"picked": Model(select, refresh="recompute")})

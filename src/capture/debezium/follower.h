@@ -1,11 +1,10 @@
 #pragma once
 
-#include <absl/container/flat_hash_set.h>
-
 #include <array>
 #include <bitset>
 #include <list>
 #include <map>
+#include <set>
 
 #include "capture/debezium/table_writer.h"
 #include "capture/polled/polled_source.h"
@@ -57,11 +56,11 @@ class Follower {
   std::list<TableWriter> writers_;
   std::map<std::string, RecordReader> lanes_;
   std::optional<RecordReader> transactions_;
-  std::int64_t ended_at_ = 0;                               // In that lane, where last nothing was begun.
-  std::int64_t floor_ = 0;                                  // The rank of the last record taken from it.
-  std::map<std::string, std::int64_t, std::less<>> begun_;  // With their times.
-  std::array<absl::flat_hash_set<std::string>, 2> ended_;   // The recent ones, and those before.
-  std::optional<std::string> counted_;                      // The transaction that is being taken.
+  std::int64_t ended_at_ = 0;                                // In that lane, where last nothing was begun.
+  std::int64_t floor_ = 0;                                   // The rank of the last record taken from it.
+  std::map<std::string, std::int64_t, std::less<>> begun_;   // With their times.
+  std::array<std::set<std::string, std::less<>>, 2> ended_;  // The recent ones, and those before.
+  std::optional<std::string> counted_;                       // The transaction that is being taken.
   std::map<const TableWriter*, Tally> tallies_;
   std::size_t taken_ = 0;
   char last_operation_ = 0;  // Of this read.

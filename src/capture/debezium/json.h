@@ -5,4 +5,5 @@
 #define SIMDJSON_IMPLEMENTATION_ICELAKE 0   // NOLINT
 #define SIMDJSON_IMPLEMENTATION_HASWELL 0   // NOLINT
 #define SIMDJSON_IMPLEMENTATION_WESTMERE 0  // NOLINT
+#define SIMDJSON_EXPERIMENTAL_HAS_SSE2 0    // NOLINT
 #include <simdjson.h>                       // IWYU pragma: export

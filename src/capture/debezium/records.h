@@ -1,7 +1,6 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
+#include <map>
 #include <memory>
 #include <tuple>
 
@@ -69,7 +68,7 @@ class RecordReader {
   std::optional<Json> inline_key_;
   std::optional<Record> head_;
   // A schema is most of a message, and the same from one to the next.
-  absl::flat_hash_map<std::string, std::shared_ptr<const Fields>> schemas_;
+  std::map<std::string, std::shared_ptr<const Fields>, std::less<>> schemas_;
 };
 
 }  // namespace headrace::debezium

@@ -133,7 +133,7 @@ class Surveyor {
           field = &*found;
       }
       const std::optional<Type> type = type_of(*field, value);
-      std::optional<Type>& known = types_[name];
+      std::optional<Type>& known = types_[std::string(name)];
       if (type && type != known) known = !known && field->type ? *type : widened(known, *type);
     }
   }
@@ -168,7 +168,7 @@ class Surveyor {
   Bookmark bookmark_;
   std::vector<std::string> names_;
   std::vector<std::string> key_;
-  absl::flat_hash_map<std::string, std::optional<Type>> types_;
+  std::map<std::string, std::optional<Type>, std::less<>> types_;
   std::shared_ptr<const Fields> schema_;
   std::map<std::string, Unread> unread_;  // The first such change in each lane.
   std::int64_t latest_ = 0;

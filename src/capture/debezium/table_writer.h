@@ -40,7 +40,7 @@ class TableWriter {
   SourceName name_;
   std::size_t number_;
   Bookmark bookmark_;
-  absl::flat_hash_map<std::string, std::optional<std::size_t>> places_;  // Unset for an excluded column.
+  std::map<std::string, std::optional<std::size_t>, std::less<>> places_;  // Unset for an excluded column.
   std::shared_ptr<const Fields> schema_;
   bool schema_is_checked_ = false;
   Fields fields_;  // By column.

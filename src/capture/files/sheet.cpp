@@ -76,7 +76,7 @@ std::optional<Type> type_of(const std::vector<Column>& columns, const std::strin
 }
 
 Desk::Desk(const SourceSettings& source, const SourceOptions& options) {
-  const auto spill = options.state_folder / std::format("spill-{}-{}", digest(source.name), getpid());
+  const auto spill = options.state_folder / std::format("spill-{}-{}", getpid(), digest(source.name));
   connection_.execute(
       std::format(R"(SET autoinstall_known_extensions = false; SET autoload_known_extensions = false;
       SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET memory_limit = '{}B'; SET temp_directory = {};

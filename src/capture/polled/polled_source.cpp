@@ -9,8 +9,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kUnfitPause = 20ms;
-// Copying a table from an archive is quick, so if the log still waits after this, the copy has failed.
-constexpr auto kLongestStall = 10s;
 
 class SharedSnapshot final : public Snapshot {
  public:
@@ -52,21 +50,14 @@ class PolledSource::PolledLog final : public Log {
       round_.tables.emplace(round_.tables.size(), std::move(each.table));
     }
     const std::scoped_lock lock(source.mutex_);
-    lets_copy_join_ = std::exchange(source.stalled_at_, std::nullopt).has_value();
-    owes_reading_ = owes_reading_ || lets_copy_join_ || source.answered_ == 0 || source.barrier_ > offset_;
+    owes_reading_ = owes_reading_ || source.answered_ == 0 || source.barrier_ > offset_;
   }
 
   Progress read(EventSink& sink, std::chrono::milliseconds wait, std::optional<LogOffset> limit,
                 std::stop_token stop) override {
     round_.delivery.direct_to(sink);
     round_.progress = {};
-    if (std::exchange(lets_copy_join_, false)) {
-      round_.progress.alone = round_.progress.behind = true;
-    } else if (is_stalled()) {
-      pause_for(wait, stop);
-    } else if (find_reading(wait, limit, stop)) {
-      advance(limit, stop);
-    }
+    if (find_reading(wait, limit, stop)) advance(limit, stop);
     round_.progress.position = {.offset = offset_, .clock = round_.delivery.clock()};
     const std::scoped_lock lock(source_->mutex_);
     round_.progress.current_at = static_cast<Micros>(std::max(source_->answered_, offset_));
@@ -76,15 +67,6 @@ class PolledSource::PolledLog final : public Log {
   void acknowledge(LogOffset /*offset*/) override {}
 
  private:
-  // Going on would leave the table's next changes to be passed over by its copy, and lost to its histories.
-  bool is_stalled() {
-    const std::scoped_lock lock(source_->mutex_);
-    if (!std::ranges::all_of(source_->shared_, [](const auto& entry) { return entry.second.expired(); }))
-      stalled_for_ = {};
-    if (stalled_for_.elapsed() > kLongestStall) source_->stalled_at_.reset();
-    return source_->stalled_at_.has_value();
-  }
-
   bool find_reading(std::chrono::milliseconds wait, std::optional<LogOffset> limit,
                     const std::stop_token& stop) {
     std::unique_lock lock(source_->mutex_);
@@ -112,18 +94,9 @@ class PolledSource::PolledLog final : public Log {
     Progress& progress = round_.progress;
     progress.behind = reading_->advance(round_, reading_->position().offset == limit, stop);
     progress.alone = !progress.images.empty() || !progress.time_columns.empty();
-    const bool stalls =
-        reading_->archive() != nullptr &&
-        std::ranges::any_of(progress.faults, [](const auto& entry) { return entry.second.needs_copy; });
-    const std::scoped_lock lock(source_->mutex_);
-    if (stalls) {
-      source_->stalled_at_ = offset_;
-      stalled_for_ = {};
-      progress.behind = false;
-      reading_.reset();
-    }
-    if (progress.behind || stalls) return;
+    if (progress.behind) return;
 
+    const std::scoped_lock lock(source_->mutex_);
     // A look that nobody waits for and that finds nothing leaves nothing to write.
     const LogOffset reached = std::exchange(reading_, nullptr)->position().offset;
     if (std::exchange(owes_reading_, false) || limit || source_->barrier_ > offset_ ||
@@ -138,8 +111,6 @@ class PolledSource::PolledLog final : public Log {
   LogOffset offset_;
   std::shared_ptr<Reading> reading_;
   bool owes_reading_ = false;
-  bool lets_copy_join_ = false;
-  Stopwatch stalled_for_;
 };
 
 PolledSource::PolledSource(SourceSettings settings, SourceOptions options)
@@ -173,10 +144,7 @@ std::unique_ptr<Snapshot> PolledSource::start(std::stop_token stop) {
 
 std::unique_ptr<Snapshot> PolledSource::snapshot(std::stop_token stop) {
   const std::shared_ptr<Reading> reading = shared_reading(stop);
-  Position position = reading->position();
-  const std::scoped_lock lock(mutex_);
-  position.offset = stalled_at_.value_or(position.offset);
-  return std::make_unique<SharedSnapshot>(reading, position);
+  return std::make_unique<SharedSnapshot>(reading, reading->position());
 }
 
 std::unique_ptr<Log> PolledSource::follow(std::vector<FollowedTable> tables, const Position& from) {

@@ -89,7 +89,6 @@ class PolledSource : public Source {
   LogOffset answered_ = 0;  // The last reading that the tables have reached.
   Stopwatch since_answer_;
   std::map<LogOffset, std::weak_ptr<Reading>> shared_;
-  std::optional<LogOffset> stalled_at_;  // Where the log waits for an archive's table to be copied.
 };
 
 // Sleeps, and throws if it is stopped.
