@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from testbed import Database, Project, Server, assert_same_rows, wait_until
+from testbed import Database, Project, Server, Session, assert_same_rows, wait_until
 from testbed.paths import ROOT
 from testbed.server import major_version
 
@@ -442,18 +442,25 @@ def test_a_promoted_standby_goes_on_from_its_failover_slot(own_server: Server, p
     with own_server.standby(**upstream) as standby:
         twin = replace(source, port=standby.port)
 
-        def replay() -> None:
-            replayed = f"SELECT pg_last_wal_replay_lsn() >= '{source.execute('SELECT pg_current_wal_lsn()')}'"
-            wait_until(lambda: twin.execute(replayed) == "t", "the standby")
-
         project.configure(
             f"postgresql://postgres@127.0.0.1:{source.port},127.0.0.1:{twin.port}/{source.name}"
         )
         project.catch_up()
-        replay()
-        twin.execute("SELECT pg_sync_replication_slots()")
+
+        # The standby keeps its copy of the slot only once that needs nothing older than it has itself.
+        def slot_is_kept(session: Session) -> bool:
+            standby.replay(own_server)
+            session.execute("SELECT pg_sync_replication_slots()")
+            if session.number("SELECT count(*) FROM pg_replication_slots WHERE synced AND NOT temporary"):
+                return True
+            source.execute("UPDATE item SET code = code; CHECKPOINT; UPDATE item SET code = code")
+            project.catch_up()
+            return False
+
+        with twin.session() as session:
+            wait_until(lambda: slot_is_kept(session), "the slot's copy")
         source.execute("DELETE FROM item WHERE id = 1")
-        replay()
+        standby.replay(own_server)
         own_server.crash()
         twin.execute("SELECT pg_promote(); UPDATE item SET code = 3")
         assert "copied again" not in project.attempt("run", "--once").stderr

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from e2e.test_kill_steps import die_at
 from testbed import Model, Project, Record, assert_same_rows
 from testbed.debezium.events import FIRST_SECOND, UNAVAILABLE, Change, Events, Table
 
@@ -435,7 +434,8 @@ def test_bad_settings(url: str, kafka: Record, message: str, project: Project) -
 )
 def test_kills_lose_and_repeat_nothing(step: str, events: Events, project: Project) -> None:
     def kills() -> int:
-        return sum(itertools.takewhile(bool, (die_at(project, step, nth) for nth in itertools.count(1))))
+        deaths = (project.dies_at(step, nth, "run", "--once") for nth in itertools.count(1))
+        return sum(itertools.takewhile(bool, deaths))
 
     events.snapshot(HEAP, (1, 1), (2, 2))
     events.commit(HEAP.insert(3, 4))
