@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from testbed import Database, Project, Server, Session, assert_same_rows, wait_until
+from testbed import Database, Project, Server, assert_same_rows, wait_until
 from testbed.paths import ROOT
 from testbed.server import major_version
 
@@ -447,18 +447,16 @@ def test_a_promoted_standby_goes_on_from_its_failover_slot(own_server: Server, p
         )
         project.catch_up()
 
-        # The standby keeps its copy of the slot only once that needs nothing older than it has itself.
-        def slot_is_kept(session: Session) -> bool:
-            standby.replay(own_server)
-            session.execute("SELECT pg_sync_replication_slots()")
-            if session.number("SELECT count(*) FROM pg_replication_slots WHERE synced AND NOT temporary"):
-                return True
-            source.execute("UPDATE item SET code = code; CHECKPOINT; UPDATE item SET code = code")
+        # The standby takes a copy of the slot only while that needs nothing older than the last transaction.
+        def slot_is_copied() -> int:
+            source.execute("CHECKPOINT")
             project.catch_up()
-            return False
+            standby.replay(own_server)
+            twin.execute("SELECT pg_sync_replication_slots()")
+            return twin.number("SELECT count(*) FROM pg_replication_slots WHERE synced AND NOT temporary")
 
-        with twin.session() as session:
-            wait_until(lambda: slot_is_kept(session), "the slot's copy")
+        source.execute("UPDATE item SET code = 2")
+        wait_until(slot_is_copied, "the slot's copy")
         source.execute("DELETE FROM item WHERE id = 1")
         standby.replay(own_server)
         own_server.crash()

@@ -26,7 +26,8 @@ class Pusher {
     std::vector<Plan> inputs;
     inputs.reserve(plan->inputs.size());
     for (const Plan& input : plan->inputs) inputs.push_back(push(input));
-    return done = inputs == plan->inputs ? plan : make(plan->op, plan->fields, std::move(inputs));
+    if (inputs == plan->inputs) return done = plan;
+    return done = make(plan->op, plan->fields, std::move(inputs));
   }
 
  private:
