@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/failpoint.h"
+#include "store/slices.h"
 
 namespace headrace {
 namespace {
@@ -44,6 +45,7 @@ void Housekeeping::fold(bool everything) {
   });
   if (due.empty()) return;
   const Sessions::Loan session = sessions_->borrow();
+  for (Relation* relation : due) relation->fold_surplus(*session, store_->engine());
   Transaction transaction(*session);
   for (Relation* relation : due) relation->fold(*session);
   failpoint("folding");
@@ -69,11 +71,17 @@ void Housekeeping::discard_old_changes() {
   }
   const Sessions::Loan session = sessions_->borrow();
   store_->commit(*session, edit);
-  Transaction transaction(*session);
-  for (const RelationRecord& record : all_relations(catalog)) {
-    const plan::Expr last = plan::coalesce(Layout::until(), Layout::since());
-    session->remove(Layout(record).past(), nullptr, {plan::compare(last, "<=", plan::number(horizon))});
+  const plan::Expr is_old =
+      plan::compare(plan::coalesce(Layout::until(), Layout::since()), "<=", plan::number(horizon));
+  const plan::Expr number = plan::field("number", Type::bigint());
+  const std::vector<RelationRecord> relations = all_relations(catalog);
+  for (const RelationRecord& record : relations) {
+    const plan::Plan past = plan::Held{Layout(record).past()}.numbered(number);
+    in_slices(*session, store_->engine(), plan::filter(past, {is_old}), number,
+              [&](const plan::Expr& in_slice) { session->remove(past, nullptr, {is_old, in_slice}); });
   }
+  Transaction transaction(*session);
+  for (const RelationRecord& record : relations) session->remove(Layout(record).past(), nullptr, {is_old});
   transaction.commit();
 }
 

@@ -24,6 +24,19 @@ void guard_what_is_stored(const Project& project, const Catalog& catalog, const 
              "put the model and `history = true` back, or confirm with `headrace run --drop-history {}`",
              name)});
   }
+  for (const SourceSettings& source : project.sources) {
+    const auto stored = catalog.sources.find(source.name);
+    if (source.capture == Capture::kLog || stored == catalog.sources.end()) continue;
+    // Only a log has an origin.
+    const SourceRecord& record = stored->second;
+    if (record.identity.empty() || !record.position || record.position->origin.empty()) continue;
+    problems.push_back(
+        {.what = std::format("source {} was followed through its log", source.name),
+         .cause = "its database would keep that log for us without end",
+         .fix = std::format("run `headrace detach {}` with the old settings first; histories are kept",
+                            source.name),
+         .place = source.place});
+  }
   for (const auto& [name, record] : catalog.sources) {
     if (std::ranges::contains(project.sources, name, &SourceSettings::name) || !record.position ||
         record.identity.empty())

@@ -13,7 +13,7 @@ namespace headrace {
 namespace {
 
 // Code, stacks, batches in flight, and what the allocators keep.
-constexpr std::size_t kUncounted = std::size_t{256} << 20U;
+constexpr std::size_t kUncounted = std::size_t{320} << 20U;
 constexpr std::size_t kLeastCounted = std::size_t{128} << 20U;
 // The engine gets this much before indexes get any: they are only a cache.
 constexpr std::size_t kEngineFirst = std::size_t{512} << 20U;

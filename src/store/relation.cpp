@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "store/slices.h"
+
 namespace headrace {
 namespace {
 
@@ -84,7 +86,7 @@ void Relation::load(Session& session, const Update& update, bool keep_changes) {
     session.remove(layout_.ended(), nullptr, {});
     rows_ += update.ids_used - update.ended_rows;
     unfolded_ = 0;
-  } else if (update.ended &&
+  } else if (update.ended && update.ended_rows <= kMostDeletedRows &&
              (rows_ <= kDeleteAtOnceRows || update.ended_rows >= rows_ / kDeleteAtOnceShare)) {
     rows_ -= remove(session, update.ended);
   } else {
@@ -98,6 +100,14 @@ void Relation::load(Session& session, const Update& update, bool keep_changes) {
 
 void Relation::loaded(Session& session, const Update& update) {
   if (index_) index_->apply(session, update.added, update.ended);
+}
+
+void Relation::fold_surplus(Session& session, Engine& engine) {
+  if (unfolded_ <= kMostDeletedRows) return;
+  in_slices(session, engine, layout_.ended(), Layout::id(), [&](const plan::Expr& in_slice) {
+    remove(session, plan::filter(layout_.ended(), {in_slice}));
+    unfolded_ -= session.remove(layout_.ended(), nullptr, {in_slice});
+  });
 }
 
 void Relation::fold(Session& session) {

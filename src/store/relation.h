@@ -41,6 +41,8 @@ class Relation final : public plan::Input {
   void load(Session& session, const Update& update, bool keep_changes);
   // Call once the load is committed.
   void loaded(Session& session, const Update& update);
+  // Folds in slices, each in a transaction of its own, until one more can take the rest.
+  void fold_surplus(Session& session, Engine& engine);
   // Deletes the rows that have ended. Requires: as for `load`.
   void fold(Session& session);
 

@@ -68,3 +68,19 @@ def test_status_shows_retained_log_and_warns_before_the_slot_is_lost(project: Pr
         assert "close to max_slot_wal_keep_size" in status["problem"]
         source.execute("CHECKPOINT")
         assert "invalidated the slot" in project.status("src")["problem"]
+
+
+@pytest.mark.slow
+def test_millions_of_ended_rows_and_old_changes_are_deleted_in_slices(
+    source: Database, project: Project
+) -> None:
+    source.execute("""CREATE TABLE item (id int, size int);
+        INSERT INTO item SELECT n, 0 FROM generate_series(1, 2200000) n;
+        ALTER TABLE item ADD PRIMARY KEY (id)""")
+    project.configure(source, keep="0s")
+    project.catch_up()
+    source.execute("DELETE FROM item WHERE id > 100")
+    project.catch_up()
+    assert project.rows("SELECT count(*), max(id) FROM src.item") == [(100, 100)]
+    stored = "SELECT (SELECT count(*) FROM _headrace.rows_1) AS a, count(*) FROM _headrace.past_1"
+    assert project.rows(stored) == [(100, 0)]

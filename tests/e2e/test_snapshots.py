@@ -169,3 +169,18 @@ def test_init_starts_from_a_sqlite_file_and_a_wrong_path_is_named(sqlite: Polled
     project.call("init", "sqlite:till.db")
     project.catch_up()
     assert project.rows("SELECT count(*) FROM till.item") == [(3,)]
+
+
+def test_changing_the_capture_leaves_no_slot_and_keeps_history(source: Database, project: Project) -> None:
+    source.execute(ITEM)
+    project.configure(source, models=SIZES)
+    project.catch_up()
+    project.configure(source, models=SIZES, settings={"capture": "snapshot"})
+    assert "headrace detach src" in project.refusal("run", "--once")
+    project.configure(source, models=SIZES)
+    project.call("detach", "src")
+    for size, capture in ((2, "snapshot"), (3, "log")):
+        source.execute(f"UPDATE item SET size = {size} WHERE id = 1")
+        project.configure(source, models=SIZES, settings={"capture": capture})
+        project.catch_up()
+    assert project.rows("SELECT size FROM sizes WHERE id = 1 ORDER BY version") == [(1,), (2,), (3,)]

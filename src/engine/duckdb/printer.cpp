@@ -72,7 +72,7 @@ class Printer {
     Clause clause{.from = std::format("{} AS {}", print_table(op.table, qualify_), name)};
     for (std::size_t i = 0; i < op.columns.size(); ++i) {
       const bool numbers =
-          op.table.place == plan::TableName::Place::kScratch && op.columns[i] == plan::TableScan::kRowNumber;
+          op.table.place != plan::TableName::Place::kPublic && op.columns[i] == plan::TableScan::kRowNumber;
       clause.scope[node.fields[i].id()] = name + "." + (numbers ? "rowid" : quote_name(op.columns[i]));
     }
     return clause;
