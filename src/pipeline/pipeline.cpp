@@ -56,10 +56,10 @@ class Pipeline {
           std::ranges::find(plant.project.sources, link.name, &SourceSettings::name)->capture;
       sources_.emplace_back(
           link,
-          SourceContext{&plant.store, &plant.sessions, &plant.models, &plant.bell, home,
-                        resources.epoch_bytes, resources.copy_workers, options.on_copy_progress,
-                        capture == Capture::kFiles || capture == Capture::kDebeziumFile ||
-                            capture == Capture::kKafka},
+          SourceContext{
+              &plant.store, &plant.sessions, &plant.models, &plant.bell, home, resources.epoch_bytes,
+              resources.copy_workers, options.on_copy_progress,
+              capture == Capture::kFiles || capture == Capture::kDebeziumFile || capture == Capture::kKafka},
           inspection ? std::optional(std::move(inspection.mapped())) : std::nullopt);
     }
   }

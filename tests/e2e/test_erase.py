@@ -138,6 +138,7 @@ def test_versions_that_do_not_show_the_key_are_reported_and_left(
     assert project.rows("FROM unclear ORDER BY version_id") == [row for row in before if row[0] != key]
 
 
+@pytest.mark.slow
 def test_random_models_stay_right_through_erasures(source: Database, project: Project) -> None:
     story = random_scenario(1, models=15)
     source.execute(story.setup)

@@ -126,6 +126,7 @@ def test_partitions_without_a_key(pair: Pair) -> None:
     assert [column["column_name"] for column in pair.project.records("DESCRIBE src.item")] == ["kind", "size"]
 
 
+@pytest.mark.slow
 def test_every_cut_under_pgbench_is_consistent_through_kills(pair: Pair) -> None:
     pair.primary.pgbench("--initialize", "--quiet")
     pair.replay()
